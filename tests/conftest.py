@@ -1,0 +1,51 @@
+"""Fixtures for the real components. Each server starts when a test first asks for it."""
+
+import pytest
+
+from tests.harness import Azurite, Cluster
+from tests.harness.environment import isolate
+
+# Slowest to start first: a test that needs both goes with the first.
+SERVERS = ("cluster", "azurite")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Send the tests that share a server to one xdist worker, so that it starts once."""
+    for item in items:
+        servers = [name for name in SERVERS if name in item.fixturenames]
+        if servers and not item.get_closest_marker("xdist_group"):
+            item.add_marker(pytest.mark.xdist_group(servers[0]))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_real_azure(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        isolate(patch, tmp_path_factory.mktemp("isolated"))
+        yield
+
+
+@pytest.fixture(scope="session")
+def azurite_server():
+    with Azurite() as server:
+        yield server
+
+
+@pytest.fixture
+def azurite(azurite_server):
+    """A storage account with no queues and no tables."""
+    azurite_server.clear()
+    return azurite_server
+
+
+@pytest.fixture(scope="session")
+def cluster_server():
+    with Cluster() as server:
+        yield server
+
+
+@pytest.fixture
+def cluster(cluster_server):
+    """A Kubernetes cluster with no nodes, and none of an earlier test's ConfigMaps or roles."""
+    cluster_server.clear()
+    return cluster_server
