@@ -1,0 +1,173 @@
+"""Virtual machines: reading, writing and deleting."""
+
+import re
+
+from .. import ids
+from ..arm.routing import Call, check_tags, members, route
+from ..clock import timestamp
+from ..messages import AzureError, Json, Response, dig, merged, unknown_operation
+from ..network.nics import reserve
+from ..operations import PREEMPTED, Operation
+from ..store import Resource
+from . import views
+from .attachments import check_nics, mark_nics, nics_of
+
+VMS = "Microsoft.Compute/virtualMachines"
+INSTANCES = "Microsoft.Compute/virtualMachineScaleSets/*/virtualMachines"
+PAGE = 200
+
+
+def wants_view(call: Call) -> bool:
+    return "instanceview" in call.query.get("$expand", "").lower()
+
+
+@route("GET", f"{VMS}/*", f"{INSTANCES}/*")
+def get(call: Call) -> Response:
+    machine = call.existing()
+    renderer = views.expanded if wants_view(call) else views.plain
+    return Response.of(200, renderer(call.world, machine), {"ETag": machine.etag})
+
+
+@route("GET", f"{VMS}/*/instanceView", f"{INSTANCES}/*/instanceView")
+def get_instance_view(call: Call) -> Response:
+    return Response.of(200, views.instance_view(call.world, call.existing(call.owner)))
+
+
+@route("GET", VMS)
+def list_machines(call: Call) -> Response:
+    if wanted := call.query.get("$filter"):
+        if not (
+            match := re.fullmatch(r"'?virtualMachineScaleSet/id'? eq '?([^']+)'?", wanted, re.IGNORECASE)
+        ):
+            raise unknown_operation("GET", f"{call.path} with the filter {wanted}")
+        return call.page(
+            members(call),
+            PAGE,
+            views.expanded if wants_view(call) else views.plain,
+            lambda vm: str(dig(vm.properties, "virtualMachineScaleSet", "id")).lower() == match[1].lower(),
+        )
+    if wants_view(call):
+        raise AzureError(400, "BadRequest", "Expand Instance View needs a Virtual Machine Scale Set filter.")
+    whole_subscription = call.scope == ids.subscription_of(call.path)
+    status_only = whole_subscription and call.query.get("statusonly", "").lower() == "true"
+    return call.page(members(call), PAGE, views.status_only if status_only else views.plain)
+
+
+def check_idle(call: Call, machine: Resource) -> None:
+    for running in call.world.operations.running(machine.key):
+        if running.verb == "delete":
+            raise AzureError(409, "OperationNotAllowed", f"VM '{machine.name}' is marked for deletion.")
+        message = f"The request conflicts with the {running.verb} that is in progress on '{machine.name}'."
+        raise AzureError(409, "Conflict", message)
+
+
+def check_linked_rights(call: Call, content: Json) -> None:
+    call.check_joins(content, ids.VM)
+    storage = dig(content, "properties", "storageProfile") or {}
+    for disk in [storage.get("osDisk"), *(storage.get("dataDisks") or [])]:
+        if disk_id := dig(disk, "managedDisk", "id"):
+            call.check_linked("Microsoft.Compute/disks/write", disk_id)
+    for identity in dig(content, "identity", "userAssignedIdentities") or {}:
+        call.check_linked("Microsoft.ManagedIdentity/userAssignedIdentities/assign/action", identity)
+
+
+@route("PUT", f"{VMS}/*")
+def put(call: Call) -> Response:
+    old = call.world.store.get(call.path)
+    body = call.new_body(old)
+    check_linked_rights(call, body)
+    if old:
+        # Compute keeps the profiles that a PUT leaves out, but not the tags.
+        kept = {name: value for name, value in old.body.items() if name != "tags"}
+        body = merged(kept, {name: value for name, value in body.items() if name != "tags"}) | (
+            {"tags": body["tags"]} if "tags" in body else {}
+        )
+    return _write(call, body, old)
+
+
+@route("PATCH", f"{VMS}/*")
+def patch(call: Call) -> Response:
+    old, content = call.existing(), call.content()
+    check_linked_rights(call, content)
+    body = merged(old.body, {"properties": content.get("properties") or {}})
+    body.update({name: content[name] for name in ("tags", "identity") if content.get(name) is not None})
+    check_tags(body.get("tags") or {})
+    return _write(call, body, old)
+
+
+def _write(call: Call, body: Json, old: Resource | None) -> Response:
+    world, properties = call.world, body["properties"]
+    call.check_preconditions(old.etag if old else None)
+    body.pop("resources", None)
+    properties.pop("instanceView", None)
+    (properties.get("osProfile") or {}).pop("adminPassword", None)
+    check_nics(world, body, old)
+    if old:
+        check_idle(call, old)
+        if body.get("zones") != old.body.get("zones"):
+            raise AzureError(409, "PropertyChangeNotAllowed", "Changing property 'zones' is not allowed.")
+        properties.update(
+            {name: old.properties[name] for name in ("vmId", "timeCreated") if name in old.properties}
+        )
+    else:
+        properties.update(vmId=world.guid(), timeCreated=timestamp(world.now))
+    before, tags = old.body if old else {}, body.get("tags")
+    vm = world.save(body)
+    mark_nics(world, vm, before)
+    views.set_provisioning(world, vm, "Updating" if old else "Creating")
+
+    def finish(operation: Operation) -> None:
+        if not world.store.holds(vm):
+            return
+        if old and operation.undone:
+            retagged = vm.body.get("tags") is not tags
+            vm.body = {**before, "tags": vm.body["tags"]} if retagged else before
+            mark_nics(world, vm, body)
+        world.store.reindex(vm)
+        views.conclude(world, vm, operation)
+        if not old and operation.succeeded:
+            views.boot(vm)
+        elif not old:
+            views.set_power(vm, "deallocated")
+            vm.hidden["createFailed"] = operation.status == "Failed"
+
+    if old:
+        call.begin("update", vm.id, world.durations.vm_update, finish)
+        return call.accepted(200, views.plain(world, vm))
+    views.set_power(vm, "starting")
+    call.begin("create", vm.id, world.durations.vm_create, finish)
+    return call.accepted(201, views.plain(world, vm), retry_after=10)
+
+
+@route("DELETE", f"{VMS}/*", f"{INSTANCES}/*")
+def delete(call: Call) -> Response:
+    world, vm = call.world, call.world.store.get(call.path)
+    if vm is None:
+        return Response(204)
+    call.check_preconditions(vm.etag)
+    for running in world.operations.running(vm.key):
+        if running.verb == "delete":
+            call.operation = running
+            return call.accepted(202, retry_after=10)
+        world.cancel(running, PREEMPTED)
+    views.set_provisioning(world, vm, "Deleting")
+
+    def finish(operation: Operation) -> None:
+        if not operation.succeeded:
+            views.conclude(world, vm, operation)
+            return
+        world.store.remove(vm)
+        mark_nics(world, vm, vm.body)
+        for pointer in nics_of(vm.body):
+            if (nic := world.store.get(pointer["id"])) is None:
+                continue
+            if dig(pointer, "properties", "deleteOption") == "Delete":
+                world.store.remove(nic)
+                world.announce(
+                    "Microsoft.Network/networkInterfaces/delete", nic.id, call.principal, "Succeeded"
+                )
+            elif vm.hidden.get("createFailed"):
+                reserve(world, nic, vm.id)
+
+    call.begin("delete", vm.id, world.durations.vm_delete, finish)
+    return call.accepted(202, retry_after=10)

@@ -1,0 +1,185 @@
+"""Load balancers and application gateways: their pools, and who may be in them."""
+
+from ipaddress import ip_address
+
+from .. import ids, schema
+from ..messages import AzureError, Json, dig
+from ..store import Resource
+from ..world import World
+from . import addresses, reads
+from .writes import Kind, register
+
+BALANCER_POOLS = "loadBalancerBackendAddressPools"
+GATEWAY_POOLS = "applicationGatewayBackendAddressPools"
+ADDRESSES = "loadBalancerBackendAddresses"
+MEMBERS = "backendIPConfigurations"
+
+
+def pools_of(nic: Json, field: str) -> set[str]:
+    configurations = schema.parts_of(nic, "ipConfigurations")
+    return {pool["id"].lower() for each in configurations for pool in schema.parts_of(each, field)}
+
+
+def _sku(resource: Json) -> str:
+    return str(dig(resource, "sku", "name") or "Basic").title()
+
+
+def _subnets(resource: Json, field: str) -> list[str]:
+    return [
+        subnet
+        for each in schema.parts_of(resource, field)
+        if (subnet := dig(each, "properties", "subnet", "id"))
+    ]
+
+
+def _by_address(pool: Json | None) -> list[Json]:
+    return [each for each in schema.parts_of(pool or {}, ADDRESSES) if dig(each, "properties", "ipAddress")]
+
+
+def _address_vnet(address: Json) -> str:
+    subnet = dig(address, "properties", "subnet", "id")
+    return str(
+        ids.parent_of(subnet) if subnet else dig(address, "properties", "virtualNetwork", "id") or ""
+    ).lower()
+
+
+def _vnets(world: World, balancer: Json, without: str = "") -> set[str]:
+    """The VNets that a balancer's frontends and members tie it to."""
+    subnets = _subnets(balancer, "frontendIPConfigurations") + _subnets(balancer, "gatewayIPConfigurations")
+    vnets = set()
+    for pool in schema.parts_of(balancer, "backendAddressPools"):
+        vnets |= {_address_vnet(address) for address in _by_address(pool)}
+        member = world.store.source(pool["id"], MEMBERS)
+        if member and not ids.within(member.lower(), without or "-"):
+            subnets.append(dig(world.store.find(member), "properties", "subnet", "id") or "")
+    return (vnets | {ids.parent_of(subnet).lower() for subnet in subnets}) - {""}
+
+
+def _another_vnet(member: str, balancer: Json) -> AzureError:
+    message = f"{member} is not in the virtual network that {balancer['id']} serves."
+    return AzureError(400, "BackendIPConfigurationsDontUseSameVnet", message)
+
+
+def _both_kinds(pool_id: str) -> AzureError:
+    message = f"Backend address pool {pool_id} cannot hold both IP addresses and network interfaces."
+    return AzureError(400, "BackendAddressPoolCannotContainBothNicAndIpAddresses", message)
+
+
+def check_membership(world: World, nic: Json, old: Json | None, vnet: str) -> None:
+    """Refuses the pools that a NIC is joining, where Azure would."""
+    for field in (BALANCER_POOLS, GATEWAY_POOLS):
+        for pool in sorted(pools_of(nic, field) - pools_of(old or {}, field)):
+            balancer = world.store.find(ids.top_of(pool)) or {}
+            if _vnets(world, balancer, nic["id"].lower()) - {vnet}:
+                raise _another_vnet(nic["id"], balancer)
+            if _by_address(world.store.find(pool)):
+                raise _both_kinds(pool)
+    keys = {ids.top_of(pool) for pool in pools_of(nic, BALANCER_POOLS)}
+    balancers = [found for key in keys if (found := world.store.find(key))]
+    internal = [balancer for balancer in balancers if _subnets(balancer, "frontendIPConfigurations")]
+    if len(internal) > 1 or len(balancers) - len(internal) > 1:
+        message = f"{nic['id']} can be behind one public and one internal load balancer, and no more."
+        raise AzureError(400, "NetworkInterfaceUsesMultipleLoadBalancersOfSameType", message)
+    public_ips = [
+        address
+        for each in schema.parts_of(nic, "ipConfigurations")
+        if (address := world.store.find(dig(each, "properties", "publicIPAddress", "id") or ""))
+    ]
+    if balancers and len({_sku(each) for each in balancers + public_ips}) > 1:
+        message = f"{nic['id']} would mix Basic and Standard load balancers or public IP addresses."
+        raise AzureError(400, "DifferentSkuLoadBalancersAndPublicIPAddressNotAllowed", message)
+
+
+def _prepare_pool(world: World, balancer: Json, pool: Json) -> None:
+    # Entries that stand for NICs are read-only.
+    members = pool["properties"][ADDRESSES] = _by_address(pool)
+    if members and _sku(balancer) == "Basic":
+        message = f"Basic load balancer {balancer['id']} cannot have a pool of IP addresses."
+        raise AzureError(400, "IpBasedLbShouldHaveStandardSku", message)
+    if members and world.store.source(pool["id"], MEMBERS):
+        raise _both_kinds(pool["id"])
+    if len({ip_address(member["properties"]["ipAddress"]) for member in members}) < len(members):
+        raise AzureError(400, "DuplicateIpAddressInBackendPool", f"{pool['id']} holds one address twice.")
+    for member in members:
+        if not _address_vnet(member) and not pool["properties"].get("virtualNetwork"):
+            message = f"{member['id']} needs a virtual network, on itself or on its pool."
+            raise AzureError(400, "IpBasedLbShouldHaveVnetPropertyEitherOnPoolOrBackendAddressLevel", message)
+
+
+def _prepare_balancer(world: World, balancer: Json, old: Json | None) -> None:
+    balancer.setdefault("sku", {"name": "Basic"})
+    addresses.assign(world, balancer, old, "frontendIPConfigurations")
+    for pool in balancer["properties"]["backendAddressPools"]:
+        _prepare_pool(world, balancer, pool)
+        for member in world.store.sources(pool["id"], MEMBERS):
+            nic = world.store.find(ids.parent_of(member))
+            if dig(nic, "properties", "provisioningState") == "Failed":
+                message = f"Cannot proceed with operation because resource {member} is in Failed state."
+                raise AzureError(400, "ReferencedResourceNotProvisioned", message)
+    if len(_vnets(world, balancer)) > 1:
+        raise _another_vnet("A backend address", balancer)
+
+
+def _prepare_gateway(world: World, gateway: Json, old: Json | None) -> None:
+    gateway["properties"].setdefault("operationalState", "Running")
+    for pool in gateway["properties"]["backendAddressPools"]:
+        pool["properties"].setdefault("backendAddresses", [])
+
+
+def _seconds(world: World, balancer: Json, old: Json | None) -> float:
+    """A balancer with no machine behind it is written at once."""
+    pools = balancer["properties"]["backendAddressPools"]
+    serving = any(_by_address(pool) or world.store.source(pool["id"], MEMBERS) for pool in pools)
+    return world.durations.network_write if serving else 0
+
+
+def _release_members(world: World, balancer: Resource) -> None:
+    """NICs leave a pool that is gone."""
+    pools = schema.parts_of(balancer.body, "backendAddressPools")
+    current = {pool["id"].lower() for pool in pools}
+    known, balancer.hidden["pools"] = balancer.hidden.get("pools", set()) | current, current
+    for gone in sorted(known - current if world.store.holds(balancer) else known):
+        for member in world.store.sources(gone, MEMBERS):
+            nic, configuration = world.store.get(ids.parent_of(member)), world.store.find(member)
+            if nic and configuration:
+                for field in configuration["properties"].keys() & {BALANCER_POOLS, GATEWAY_POOLS}:
+                    kept = [pool for pool in configuration["properties"][field] if pool["id"].lower() != gone]
+                    configuration["properties"][field] = kept
+                world.store.reindex(nic)
+                world.touch(nic)
+
+
+def _show_balancer(world: World, balancer: Resource) -> Json:
+    """A Standard pool lists its NICs among its addresses too."""
+    shown = reads.show(world, balancer)
+    for pool in schema.parts_of(shown, "backendAddressPools") if _sku(shown) != "Basic" else []:
+        if members := pool["properties"].get(MEMBERS):
+            pool["properties"][ADDRESSES] = [_nic_address(pool, member) for member in members]
+    return shown
+
+
+def _nic_address(pool: Json, member: Json) -> Json:
+    segments = member["id"].split("/")
+    name = f"{segments[4]}_{''.join(segments[8::2])}"
+    properties = {"provisioningState": "Succeeded", "networkInterfaceIPConfiguration": member}
+    return {"name": name, "id": f"{pool['id']}/{ADDRESSES}/{name}", "properties": properties}
+
+
+register(
+    Kind(
+        "loadBalancers",
+        _prepare_balancer,
+        ("backendAddressPools", "inboundNatRules"),
+        seconds=_seconds,
+        settle=_release_members,
+        show=_show_balancer,
+    )
+)
+register(
+    Kind(
+        "applicationGateways",
+        _prepare_gateway,
+        seconds=lambda world, *_: world.durations.gateway,
+        settle=_release_members,
+    )
+)

@@ -1,0 +1,18 @@
+import pytest
+
+from moorings_sandbox import Cloud, Operator, VirtualClock
+
+
+@pytest.fixture
+def cloud():
+    return Cloud(VirtualClock())
+
+
+@pytest.fixture
+def operator(cloud):
+    return Operator(cloud)
+
+
+@pytest.fixture
+def subnet(operator):
+    return operator.vnet("net", "main", "10.0.0.0/16", {"a": "10.0.0.0/24"}) + "/subnets/a"
