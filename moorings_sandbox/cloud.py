@@ -23,9 +23,16 @@ from .world import World
 
 # Importing a provider's module adds its routes.
 for _module in (
-    *("arm.groups", "arm.plain", "arm.polling", "arm.tags", "dns"),
-    *("compute.extensions", "compute.machines", "compute.power", "compute.scale_sets", "compute.sizes"),
-    *("network.balancers", "network.nics", "network.security", "network.vnets"),
+    *("arm.deployments", "arm.groups", "arm.plain", "arm.polling", "arm.tags", "dns"),
+    *(
+        "compute.extensions",
+        "compute.images",
+        "compute.machines",
+        "compute.power",
+        "compute.scale_sets",
+        "compute.sizes",
+    ),
+    *("network.balancers", "network.link_services", "network.nics", "network.security", "network.vnets"),
 ):
     import_module(f".{_module}", __package__)
 

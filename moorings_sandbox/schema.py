@@ -37,6 +37,7 @@ PARTS: dict[str, tuple[str, ...]] = {
         "manualPrivateLinkServiceConnections",
         "ipConfigurations",
     ),
+    ids.ZONE_GROUP: ("privateDnsZoneConfigs",),
     ids.LINK_SERVICE: ("ipConfigurations",),
 }
 

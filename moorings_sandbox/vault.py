@@ -159,7 +159,9 @@ def _list(call: VaultCall) -> Response:
 
 
 def _list_deleted(call: VaultCall) -> Response:
-    return call.page([(secret, None) for secret in call.secrets.values() if secret.deleted is not None])
+    """A deletion takes a moment to show here."""
+    deleted = (each for each in call.secrets.values() if each.deleted and each.deleted + 2 <= call.world.now)
+    return call.page([(secret, None) for secret in deleted])
 
 
 def _list_versions(call: VaultCall) -> Response:

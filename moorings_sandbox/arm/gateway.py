@@ -75,9 +75,9 @@ def _authorize(call: Call) -> None:
         # The same right on the resource itself serves for its tags.
         if roles.allows(call.principal, f"{ids.type_of(subject)}/{verb}", subject):
             return
-    elif verb == "read" and call.scope == ids.subscription_of(call.path):
+    elif verb == "read" and (subscription := ids.subscription_of(call.path)) in (call.scope, call.owner):
         # A listing of a subscription shows whatever part of it the caller may read.
-        call.visible = roles.scopes_below(call.principal, call.action, call.scope)
+        call.visible = roles.scopes_below(call.principal, call.action, subscription)
         if call.visible:
             return
     raise AzureError(

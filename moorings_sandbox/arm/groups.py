@@ -80,9 +80,21 @@ def _summary(_: World, resource: Resource) -> Json:
 
 @route("GET", f"{SUBSCRIPTION}/resources", f"{GROUP}/resources")
 def list_resources(call: Call) -> Response:
-    if not (wanted := call.query.get("$filter")):
-        everything = call.world.store.everything_under(call.owner)
-        return call.page(everything, renderer=_summary, keep=lambda each: each.key.count("/") == 8)
-    if not (match := re.fullmatch(r"resourceType eq '([^']+)'", wanted, re.IGNORECASE)):
-        raise unknown_operation("GET", f"{call.path} with the filter {wanted}")
-    return call.page(call.world.store.under(call.owner, match[1].lower()), renderer=_summary)
+    wanted = {}
+    for clause in filter(None, call.query.get("$filter", "").lower().split(" and ")):
+        if not (match := re.fullmatch(r"(resourcetype|resourcegroup|name|location) eq '([^']*)'", clause)):
+            raise unknown_operation("GET", f"{call.path} with the filter {clause}")
+        wanted[match[1]] = match[2]
+
+    def matches(resource: Resource) -> bool:
+        facts = {
+            "resourcetype": resource.kind,
+            "resourcegroup": ids.name_of(ids.group_of(resource.key)),
+            "name": resource.name.lower(),
+            "location": resource.location,
+        }
+        return resource.key.count("/") == 8 and bool(resource.location) and wanted.items() <= facts.items()
+
+    store, kind = call.world.store, wanted.get("resourcetype")
+    candidates = store.under(call.owner, kind) if kind else store.everything_under(call.owner)
+    return call.page(candidates, renderer=_summary, keep=matches)

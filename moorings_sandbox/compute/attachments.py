@@ -3,7 +3,7 @@
 from .. import ids
 from ..messages import AzureError, Json, dig
 from ..network.nics import check_not_reserved, vnet_of
-from ..store import Resource
+from ..store import Resource, location_of
 from ..world import World
 from .sizes import SIZES
 from .views import power_of
@@ -70,9 +70,8 @@ def _check_new_nic(world: World, vm: Json, nic_id: str) -> None:
     nic = world.store.get(nic_id)
     if nic is None or nic.kind != ids.NIC or nic.properties.get("provisioningState") == "Deleting":
         raise AzureError(404, "NotFound", f"Resource {nic_id} not found.")
-    if (
-        ids.subscription_of(nic.key) != ids.subscription_of(vm["id"].lower())
-        or nic.location != vm["location"]
+    if ids.subscription_of(nic.key) != ids.subscription_of(vm["id"].lower()) or nic.location != location_of(
+        vm
     ):
         message = f"Resource {nic.id} referenced by {vm['id']} is not in the same region and subscription."
         raise AzureError(400, "InvalidResourceReference", message)

@@ -50,7 +50,7 @@ def list_machines(call: Call) -> Response:
         raise AzureError(400, "BadRequest", "Expand Instance View needs a Virtual Machine Scale Set filter.")
     whole_subscription = call.scope == ids.subscription_of(call.path)
     status_only = whole_subscription and call.query.get("statusonly", "").lower() == "true"
-    return call.page(members(call), PAGE, views.status_only if status_only else views.plain)
+    return call.page(members(call), PAGE, views.status_only if status_only else views.listed)
 
 
 def check_idle(call: Call, machine: Resource) -> None:

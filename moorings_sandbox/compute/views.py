@@ -113,6 +113,14 @@ def expanded(world: World, machine: Resource) -> Json:
     return shown
 
 
+def listed(world: World, machine: Resource) -> Json:
+    """A listing names a machine's extensions and says no more about them."""
+    shown = plain(world, machine)
+    if "resources" in shown:
+        shown["resources"] = [{"id": extension["id"]} for extension in shown["resources"]]
+    return shown
+
+
 def status_only(world: World, machine: Resource) -> Json:
     """Azure leaves out the tags and the profiles."""
     shown: Json = {

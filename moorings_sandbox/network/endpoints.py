@@ -1,4 +1,4 @@
-"""Private endpoints, the NICs that hold their addresses, and Private Link services."""
+"""Private endpoints, and the NICs that hold their addresses."""
 
 from .. import ids, schema
 from ..messages import AzureError, Json, copy_of, dig
@@ -186,23 +186,6 @@ def _show(world: World, endpoint: Resource) -> Json:
     return shown
 
 
-def _prepare_service(world: World, service: Json, old: Json | None) -> None:
-    alias = f"{service['name']}.{world.guid()}.{service['location']}.azure.privatelinkservice"
-    service["properties"]["alias"] = dig(old, "properties", "alias") or alias
-    addresses.assign(world, service, old, "ipConfigurations")
-    for configuration in service["properties"]["ipConfigurations"]:
-        configuration["properties"].setdefault("primary", len(service["properties"]["ipConfigurations"]) == 1)
-
-
-def _show_service(world: World, service: Resource) -> Json:
-    """Its dynamic addresses are taken from the subnet, and not shown."""
-    shown = reads.show(world, service)
-    for configuration in schema.parts_of(shown, "ipConfigurations"):
-        if configuration["properties"].get("privateIPAllocationMethod") == "Dynamic":
-            configuration["properties"].pop("privateIPAddress", None)
-    return shown
-
-
 register(
     Kind(
         "privateEndpoints",
@@ -212,4 +195,3 @@ register(
         show=_show,
     )
 )
-register(Kind("privateLinkServices", _prepare_service, show=_show_service))

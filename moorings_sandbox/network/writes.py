@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 from .. import ids, schema
 from ..arm.routing import RENDERERS, Call, Renderer, readable, render, route
@@ -151,6 +152,14 @@ def _prepared(world: World, kind: Kind, body: Json, old: Json | None) -> None:
     kind.prepare(world, body, old)
 
 
+def _essence(value: Any) -> Any:
+    """A value without what is empty, off or mere labelling."""
+    if isinstance(value, dict):
+        kept = ((name, _essence(inner)) for name, inner in value.items() if name not in ("etag", "type"))
+        return {name: inner for name, inner in kept if inner}
+    return [_essence(inner) for inner in value] if isinstance(value, list) else value
+
+
 def _outcome(operation: Operation) -> str:
     return "Failed" if operation.status == "Failed" else "Succeeded"
 
@@ -171,7 +180,7 @@ def _put(kind: Kind, call: Call) -> Response:
     old, tags = existing.body if existing else None, body.get("tags")
     _prepared(world, kind, body, old)
     set_state(body, kind.kind, "Succeeded")
-    only_tags = old is not None and body["properties"] == old["properties"]
+    only_tags = old is not None and _essence(body["properties"]) == _essence(old["properties"])
     seconds = 0 if only_tags else kind.seconds(world, body, old)
     set_state(body, kind.kind, "Updating")
     resource = world.save(body)

@@ -1,17 +1,19 @@
 """An endpoint's DNS zone groups, and the A records that Azure keeps for them."""
 
 from .. import ids, schema
-from ..arm.routing import Call, readable, render, route
+from ..arm.routing import RENDERERS, Call, readable, render, route
 from ..dns import record_set
 from ..messages import AzureError, Json, Response, dig
 from ..operations import Operation
 from ..store import Resource
 from ..world import World
+from . import reads
 
 GROUPS = "Microsoft.Network/privateEndpoints/*/privateDnsZoneGroups"
 TTL = 10
 
 readable(GROUPS)
+RENDERERS[ids.ZONE_GROUP] = reads.show
 
 
 def _record_sets(world: World, endpoint: Resource, zone: str) -> list[Json]:

@@ -1,0 +1,211 @@
+"""Building networks."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from .. import ids
+from ..messages import Json
+from .session import Session, Tags, given, part, pointer_to, pointers_to
+
+
+class Networks(Session):
+    def _network(
+        self, group: str, path: str, options: Json, sku: str | None = None, **properties: Any
+    ) -> str:
+        body = given(properties=given(**properties), sku=sku and {"name": sku})
+        return self.create(group, f"Network/{path}", body, **options)
+
+    def vnet(
+        self, group: str, name: str, prefix: str = "10.0.0.0/16", subnets: Tags = None, **options: Any
+    ) -> str:
+        parts = [part(subnet, addressPrefix=block) for subnet, block in (subnets or {}).items()]
+        space = {"addressPrefixes": [prefix]}
+        return self._network(group, f"virtualNetworks/{name}", options, addressSpace=space, subnets=parts)
+
+    def subnet(
+        self,
+        subnet_id: str,
+        prefix: str | None = None,
+        nsg: str | None = None,
+        route_table: str | None = None,
+        nat_gateway: str | None = None,
+        **properties: Any,
+    ) -> str:
+        """Creates a subnet, or changes what is given and keeps the rest."""
+        changes = given(
+            addressPrefix=prefix,
+            networkSecurityGroup=pointer_to(nsg),
+            routeTable=pointer_to(route_table),
+            natGateway=pointer_to(nat_gateway),
+        )
+        current = (self.cloud.resource(subnet_id) or {}).get("properties", {})
+        return self._put_part(subnet_id, **(current | changes | properties))
+
+    def peer(self, one: str, other: str) -> None:
+        for local, remote in ((one, other), (other, one)):
+            peering = f"{local}/virtualNetworkPeerings/to-{ids.name_of(remote)}"
+            self._put_part(peering, remoteVirtualNetwork=pointer_to(remote))
+
+    def nic(
+        self,
+        group: str,
+        name: str,
+        subnet_id: str,
+        ip: str | None = None,
+        tags: Tags = None,
+        nsg: str | None = None,
+        public_ip: str | None = None,
+        asgs: Sequence[str] = (),
+        pools: Sequence[str] = (),
+        accelerated: bool = False,
+        **options: Any,
+    ) -> str:
+        of_gateways = [pool for pool in pools if "/applicationgateways/" in pool.lower()]
+        configuration = part(
+            "ipconfig1",
+            subnet=pointer_to(subnet_id),
+            privateIPAddress=ip,
+            privateIPAllocationMethod="Static" if ip else "Dynamic",
+            publicIPAddress=pointer_to(public_ip),
+            applicationSecurityGroups=pointers_to(asgs),
+            loadBalancerBackendAddressPools=pointers_to([pool for pool in pools if pool not in of_gateways]),
+            applicationGatewayBackendAddressPools=pointers_to(of_gateways),
+        )
+        return self._network(
+            group,
+            f"networkInterfaces/{name}",
+            options | {"tags": tags},
+            ipConfigurations=[configuration],
+            networkSecurityGroup=pointer_to(nsg),
+            enableAcceleratedNetworking=accelerated,
+        )
+
+    def nsg(self, group: str, name: str, rules: Sequence[Json] = (), **options: Any) -> str:
+        """A rule is its `name` and ARM's properties. What it leaves out is Inbound, Allow and `*`."""
+        parts = []
+        for rule in rules:
+            defaults = {"direction": "Inbound", "access": "Allow", "protocol": "*"}
+            for side in ("source", "destination"):
+                if f"{side}PortRanges" not in rule:
+                    defaults[f"{side}PortRange"] = "*"
+                if not rule.keys() & {f"{side}AddressPrefixes", f"{side}ApplicationSecurityGroups"}:
+                    defaults[f"{side}AddressPrefix"] = "*"
+            parts.append(rule if "properties" in rule else part(**(defaults | rule)))
+        return self._network(group, f"networkSecurityGroups/{name}", options, securityRules=parts)
+
+    def asg(self, group: str, name: str, **options: Any) -> str:
+        return self._network(group, f"applicationSecurityGroups/{name}", options)
+
+    def route_table(self, group: str, name: str, routes: Sequence[Json] = (), **options: Any) -> str:
+        """A route is its `name` and ARM's properties."""
+        return self._network(
+            group, f"routeTables/{name}", options, routes=[part(**route) for route in routes]
+        )
+
+    def public_ip(self, group: str, name: str, sku: str = "Standard", **options: Any) -> str:
+        return self._network(
+            group, f"publicIPAddresses/{name}", options, sku, publicIPAllocationMethod="Static"
+        )
+
+    def nat_gateway(self, group: str, name: str, **options: Any) -> str:
+        addresses = pointers_to([self.public_ip(group, f"{name}-ip")])
+        return self._network(group, f"natGateways/{name}", options, "Standard", publicIpAddresses=addresses)
+
+    def load_balancer(
+        self,
+        group: str,
+        name: str,
+        pools: Sequence[str] = ("pool",),
+        subnet_id: str | None = None,
+        sku: str = "Standard",
+        ports: Sequence[int] = (),
+        probe_port: int | None = None,
+        outbound: bool = False,
+        **options: Any,
+    ) -> str:
+        """Internal given a subnet, else public. The first pool gets a rule for each port."""
+        own = f"{self.group(group)}/providers/Microsoft.Network/loadBalancers/{name}"
+        address = (
+            None if subnet_id else self.public_ip(group, f"{name}-ip", sku, location=options.get("location"))
+        )
+        frontend = pointer_to(f"{own}/frontendIPConfigurations/frontend")
+        pool = pointer_to(f"{own}/backendAddressPools/{pools[0]}") if pools else None
+        probe = pointer_to(f"{own}/probes/health") if probe_port else None
+        rule = {
+            "protocol": "Tcp",
+            "frontendIPConfiguration": frontend,
+            "backendAddressPool": pool,
+            "probe": probe,
+        }
+        way_out = part("out", protocol="All", frontendIPConfigurations=[frontend], backendAddressPool=pool)
+        return self._network(
+            group,
+            f"loadBalancers/{name}",
+            options,
+            sku,
+            frontendIPConfigurations=[
+                part("frontend", subnet=pointer_to(subnet_id), publicIPAddress=pointer_to(address))
+            ],
+            backendAddressPools=[part(each) for each in pools],
+            probes=[part("health", protocol="Tcp", port=probe_port)] if probe else [],
+            loadBalancingRules=[
+                part(f"tcp-{port}", frontendPort=port, backendPort=port, **rule) for port in ports
+            ],
+            outboundRules=[way_out] if outbound else [],
+        )
+
+    def application_gateway(
+        self, group: str, name: str, subnet_id: str, pools: Sequence[str] = ("pool",), **options: Any
+    ) -> str:
+        return self._network(
+            group,
+            f"applicationGateways/{name}",
+            options,
+            gatewayIPConfigurations=[part("gateway", subnet=pointer_to(subnet_id))],
+            backendAddressPools=[part(each) for each in pools],
+        )
+
+    def endpoint(
+        self,
+        group: str,
+        name: str,
+        subnet_id: str,
+        service_id: str,
+        group_id: str | None = None,
+        ips: Tags = None,
+        manual: bool = False,
+        zone: str | None = None,
+        **options: Any,
+    ) -> str:
+        """`ips` maps member names ("" for a Private Link service) to static IPs. `zone` adds a zone group."""
+        connection = part(name, privateLinkServiceId=service_id, groupIds=[group_id] if group_id else None)
+        static = [
+            part(f"static-{index}", groupId=group_id, memberName=member, privateIPAddress=address)
+            for index, (member, address) in enumerate((ips or {}).items())
+        ]
+        endpoint_id = self._network(
+            group,
+            f"privateEndpoints/{name}",
+            options,
+            subnet=pointer_to(subnet_id),
+            ipConfigurations=static,
+            privateLinkServiceConnections=[] if manual else [connection],
+            manualPrivateLinkServiceConnections=[connection] if manual else [],
+        )
+        if zone:
+            configs = [part("zone", privateDnsZoneId=zone)]
+            self._put_part(f"{endpoint_id}/privateDnsZoneGroups/default", privateDnsZoneConfigs=configs)
+        return endpoint_id
+
+    def zone(self, group: str, name: str, vnets: Sequence[str] = (), **options: Any) -> str:
+        zone_id = self._network(group, f"privateDnsZones/{name}", options | {"location": "global"})
+        for vnet in vnets:
+            link = f"privateDnsZones/{name}/virtualNetworkLinks/{ids.name_of(vnet)}"
+            self._network(
+                group,
+                link,
+                {"location": "global"},
+                virtualNetwork=pointer_to(vnet),
+                registrationEnabled=False,
+            )
+        return zone_id
