@@ -49,3 +49,10 @@ def cluster(cluster_server):
     """A Kubernetes cluster with no nodes, and none of an earlier test's ConfigMaps or roles."""
     cluster_server.clear()
     return cluster_server
+
+
+@pytest.fixture
+def world(tmp_path):
+    from tests.world import World
+
+    return World(tmp_path)

@@ -1,0 +1,3 @@
+from moorings.cli import main
+
+main()

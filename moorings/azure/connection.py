@@ -1,0 +1,88 @@
+"""SDK clients, made on first use so that a cold start imports only what it needs."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from azure.core import AzureClouds
+from azure.core.credentials import TokenCredential
+from azure.core.pipeline.transport import HttpTransport
+from azure.mgmt.core.tools import get_arm_endpoints
+
+from moorings.azure.clouds import Cloud
+
+if TYPE_CHECKING:
+    from azure.keyvault.secrets import SecretClient
+    from azure.mgmt.compute import ComputeManagementClient
+    from azure.mgmt.network import NetworkManagementClient
+    from azure.mgmt.privatedns import PrivateDnsManagementClient
+
+Client = TypeVar("Client")
+
+# A write is never repeated by the SDK: after a lost reply, only a new look can tell if it is still right.
+ONCE: dict[str, Any] = {"retry_total": 0}
+
+
+class Connection:
+    def __init__(
+        self,
+        cloud: Cloud,
+        credential: TokenCredential | None = None,
+        transport: HttpTransport[Any, Any] | None = None,
+    ) -> None:
+        self.cloud = cloud
+        self._credential = credential
+        self._transport = transport
+        self._clients: dict[tuple[object, str], Any] = {}
+
+    @cached_property
+    def credential(self) -> TokenCredential:
+        if self._credential:
+            return self._credential
+        from azure.identity import DefaultAzureCredential
+
+        return DefaultAzureCredential(authority=self.cloud.authority)
+
+    @cached_property
+    def options(self) -> dict[str, Any]:
+        """Keyword arguments for any SDK client. One transport, so that all share its connections."""
+        from azure.core.pipeline.transport import RequestsTransport
+
+        transport = self._transport or RequestsTransport(connection_timeout=10, read_timeout=60)
+        return {"transport": transport, "retry_total": 3}
+
+    @property
+    def arm_url(self) -> str:
+        return str(get_arm_endpoints(AzureClouds[self.cloud.setting])["resource_manager"]).rstrip("/")
+
+    def _client(self, kind: Callable[..., Client], subscription: str) -> Client:
+        if (kind, subscription) not in self._clients:
+            self._clients[kind, subscription] = kind(
+                self.credential, subscription, cloud_setting=AzureClouds[self.cloud.setting], **self.options
+            )
+        client: Client = self._clients[kind, subscription]
+        return client
+
+    def compute(self, subscription: str) -> "ComputeManagementClient":
+        from azure.mgmt.compute import ComputeManagementClient
+
+        return self._client(ComputeManagementClient, subscription)
+
+    def network(self, subscription: str) -> "NetworkManagementClient":
+        from azure.mgmt.network import NetworkManagementClient
+
+        return self._client(NetworkManagementClient, subscription)
+
+    def dns(self, subscription: str) -> "PrivateDnsManagementClient":
+        from azure.mgmt.privatedns import PrivateDnsManagementClient
+
+        return self._client(PrivateDnsManagementClient, subscription)
+
+    def secrets(self, vault: str) -> "SecretClient":
+        from azure.keyvault.secrets import SecretClient
+
+        if (SecretClient, vault) not in self._clients:
+            url = f"https://{vault}.{self.cloud.vault_suffix}"
+            self._clients[SecretClient, vault] = SecretClient(url, self.credential, **self.options)
+        client: SecretClient = self._clients[SecretClient, vault]
+        return client

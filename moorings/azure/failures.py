@@ -1,0 +1,44 @@
+"""Turns the SDKs' exceptions into `Trouble`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from azure.core.exceptions import AzureError, ClientAuthenticationError, HttpResponseError
+
+from moorings.errors import Busy, Conflict, Denied, Missing, Rejected, Trouble, Unanswered
+
+# Most conflicts pass by themselves; these need a person.
+_LASTING_CONFLICTS = ("ScopeLocked", "ObjectIsDeletedButRecoverable")
+# A 404 for the subscription means that access was lost, not that its resources are gone.
+_HIDDEN = ("SubscriptionNotFound", "InvalidSubscriptionId")
+
+
+@contextmanager
+def translated(doing: str) -> Iterator[None]:
+    try:
+        yield
+    except AzureError as error:
+        raise _trouble(doing, error) from error
+
+
+def _trouble(doing: str, error: AzureError) -> Trouble:
+    first_line = next(iter(str(error.message).splitlines()), type(error).__name__)
+    message = f"{doing} failed: {first_line}"
+    if not isinstance(error, HttpResponseError) or error.response is None:
+        if isinstance(error, ClientAuthenticationError):
+            return Busy(f"{message} Run `az login`, or give the app a managed identity.", "NoCredential")
+        return Unanswered(message)
+    status = error.status_code or 0
+    code = (error.error and (error.error.innererror.get("code") or error.error.code)) or str(status)
+    if status == 412:
+        return Conflict(message, code)
+    if status in (401, 429) or (status == 409 and code not in _LASTING_CONFLICTS):
+        retry_after = error.response.headers.get("Retry-After", "")  # type: ignore[attr-defined]
+        return Busy(message, code, float(retry_after) if retry_after.isdigit() else None)
+    if status == 403 or code in _HIDDEN:
+        return Denied(f"{message} `moorings doctor` shows how to grant the right.", code)
+    if status == 404:
+        return Missing(message, code)
+    if 400 <= status < 500 and status != 408:
+        return Rejected(message, code)
+    return Unanswered(message, code)

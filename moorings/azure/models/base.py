@@ -1,0 +1,64 @@
+"""What all models share."""
+
+from copy import deepcopy
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Self
+
+from moorings.ids import ResourceId
+from moorings.marks import Tags
+
+Json = dict[str, Any]
+
+
+def reference(holder: Json, key: str) -> ResourceId | None:
+    target = (holder.get(key) or {}).get("id")
+    return ResourceId(target) if target else None
+
+
+def references(holder: Json, key: str) -> tuple[ResourceId, ...]:
+    return tuple(ResourceId(target["id"]) for target in holder.get(key) or ())
+
+
+def properties(document: Json) -> Json:
+    return document.get("properties") or {}
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Resource:
+    kind: ClassVar[str]
+    by_page: ClassVar[bool] = False
+    """Whether a sweep reads this type from listings, rather than one by one."""
+
+    id: ResourceId
+    tags: Tags
+    location: str = ""
+    etag: str | None = None
+    state: str = "Succeeded"
+    document: Json | None = field(default=None, compare=False, repr=False)
+    """Kept only from a direct read, so that nothing from a listing can be written back."""
+
+    @classmethod
+    def from_arm(cls, document: Json, direct: bool = False) -> Self:
+        return cls(
+            id=ResourceId(document["id"]),
+            tags=Tags(document.get("tags")),
+            location=document.get("location", "").replace(" ", "").lower(),
+            etag=document.get("etag"),
+            state=properties(document).get("provisioningState", "Succeeded"),
+            document=document if direct else None,
+            **cls.fields_from(document),
+        )
+
+    @classmethod
+    def fields_from(cls, document: Json) -> dict[str, Any]:
+        return {}
+
+    @property
+    def busy(self) -> bool:
+        return self.state not in ("Succeeded", "Failed", "Canceled")
+
+    def editable(self) -> Json:
+        """A copy of all that Azure returned, to change one field of and send back."""
+        if self.document is None:
+            raise ValueError(f"{self.id} came from a listing")
+        return deepcopy(self.document)

@@ -1,0 +1,157 @@
+"""Machines."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, ClassVar
+
+from moorings import ids
+from moorings.azure.models.base import Json, Resource, properties
+from moorings.ids import ResourceId
+
+_UNFINISHED = ("creating", "updating", "transitioning", "deleting")
+
+
+@dataclass(frozen=True, slots=True)
+class Attachment:
+    """A VM's reference to one of its NICs."""
+
+    nic: ResourceId
+    primary: bool
+    delete_option: str | None = None
+
+    def to_arm(self) -> Json:
+        delete_option = {"deleteOption": self.delete_option} if self.delete_option else {}
+        return {"id": self.nic.text, "properties": {"primary": self.primary, **delete_option}}
+
+
+@dataclass(frozen=True, slots=True)
+class Status:
+    power: str
+    """running, stopped, deallocated, or the way to one of them; empty if Azure does not say."""
+    agent_ready: bool
+    running_extensions: tuple[str, ...]
+
+    @classmethod
+    def from_arm(cls, vm: Json) -> "Status":
+        view = properties(vm)["instanceView"]
+
+        def states(holder: Json, prefix: str) -> list[str]:
+            codes = (status.get("code", "").lower().split("/") for status in holder.get("statuses") or ())
+            return [code[1] for code in codes if code[0] == prefix and len(code) > 1]
+
+        running = [
+            extension["name"]
+            for extension in view.get("extensions") or ()
+            if set(states(extension, "provisioningstate")) & set(_UNFINISHED)
+        ] + [
+            ResourceId(extension["id"]).name
+            for extension in vm.get("resources") or ()
+            if properties(extension).get("provisioningState", "").lower() in _UNFINISHED
+        ]
+        return cls(
+            power=next(iter(states(view, "powerstate")), ""),
+            agent_ready="succeeded" in states(view.get("vmAgent") or {}, "provisioningstate"),
+            running_extensions=tuple(dict.fromkeys(running)),
+        )
+
+
+def _attachments(document: Json) -> tuple[Attachment, ...]:
+    nics = (properties(document).get("networkProfile") or {}).get("networkInterfaces") or []
+    return tuple(
+        Attachment(
+            ResourceId(nic["id"]),
+            len(nics) == 1 or bool(properties(nic).get("primary")),
+            properties(nic).get("deleteOption"),
+        )
+        for nic in nics
+    )
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Machine(Resource):
+    """A VM or a Uniform scale set instance."""
+
+    attachments: tuple[Attachment, ...]
+
+    @property
+    def nics(self) -> tuple[ResourceId, ...]:
+        return tuple(attachment.nic for attachment in self.attachments)
+
+    @property
+    def primary_nic(self) -> ResourceId | None:
+        primary = (attachment.nic for attachment in self.attachments if attachment.primary)
+        return next(primary, next(iter(self.nics), None))
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Vm(Machine):
+    kind: ClassVar[str] = ids.VM
+    by_page: ClassVar[bool] = True
+
+    vm_id: str
+    """Tells a recreated VM from its namesake."""
+    size: str
+    zone: str
+    created: float | None
+    ephemeral_disk: bool
+    status: Status | None
+    """Listings have none."""
+
+    @classmethod
+    def fields_from(cls, document: Json) -> dict[str, Any]:
+        vm = properties(document)
+        created = vm.get("timeCreated")
+        return {
+            "attachments": _attachments(document),
+            "vm_id": vm.get("vmId", ""),
+            "size": (vm.get("hardwareProfile") or {}).get("vmSize", ""),
+            "zone": next(iter(document.get("zones") or ()), ""),
+            "created": datetime.fromisoformat(created).timestamp() if created else None,
+            "ephemeral_disk": bool(
+                ((vm.get("storageProfile") or {}).get("osDisk") or {}).get("diffDiskSettings")
+            ),
+            "status": Status.from_arm(document) if vm.get("instanceView") else None,
+        }
+
+    @property
+    def power(self) -> str:
+        return self.status.power if self.status else ""
+
+    @property
+    def agent_ready(self) -> bool:
+        return bool(self.status and self.status.agent_ready)
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Instance(Machine):
+    kind: ClassVar[str] = ids.INSTANCE
+    by_page: ClassVar[bool] = True
+
+    @classmethod
+    def fields_from(cls, document: Json) -> dict[str, Any]:
+        return {"attachments": _attachments(document)}
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class ScaleSet(Resource):
+    kind: ClassVar[str] = ids.SCALE_SET
+    by_page: ClassVar[bool] = True
+
+    uniform: bool
+
+    @classmethod
+    def fields_from(cls, document: Json) -> dict[str, Any]:
+        return {"uniform": properties(document).get("orchestrationMode", "Uniform") == "Uniform"}
+
+
+@dataclass(frozen=True)
+class Size:
+    name: str
+    max_nics: int
+    accelerated: bool
+
+    @classmethod
+    def from_arm(cls, sku: Json) -> "Size":
+        can = {capability["name"]: capability["value"] for capability in sku.get("capabilities") or ()}
+        accelerated = can.get("AcceleratedNetworkingEnabled") == "True"
+        return cls(sku["name"], int(can.get("MaxNetworkInterfaces", 1)), accelerated)

@@ -1,0 +1,163 @@
+"""NICs and private endpoints."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from moorings import ids, marks
+from moorings.azure.models.base import Json, Resource, properties, reference, references
+from moorings.ids import ResourceId
+from moorings.marks import Roster
+
+BALANCER_POOLS = "loadBalancerBackendAddressPools"
+GATEWAY_POOLS = "applicationGatewayBackendAddressPools"
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class IpConfiguration:
+    name: str
+    primary: bool
+    ip: str
+    version: str
+    static: bool
+    subnet: ResourceId | None
+    public_ip: ResourceId | None = None
+    security_groups: tuple[ResourceId, ...] = ()
+    """Application security groups."""
+    pools: tuple[ResourceId, ...] = ()
+    nat_rules: tuple[ResourceId, ...] = ()
+    member: str = ""
+    fqdns: tuple[str, ...] = ()
+
+    @classmethod
+    def from_arm(cls, document: Json) -> "IpConfiguration":
+        given = properties(document)
+        link = given.get("privateLinkConnectionProperties") or {}
+        return cls(
+            name=document.get("name", ""),
+            primary=bool(given.get("primary")),
+            ip=given.get("privateIPAddress", ""),
+            version=given.get("privateIPAddressVersion", "IPv4"),
+            static=given.get("privateIPAllocationMethod") == "Static",
+            subnet=reference(given, "subnet"),
+            public_ip=reference(given, "publicIPAddress"),
+            security_groups=references(given, "applicationSecurityGroups"),
+            pools=references(given, BALANCER_POOLS) + references(given, GATEWAY_POOLS),
+            nat_rules=references(given, "loadBalancerInboundNatRules"),
+            member=link.get("requiredMemberName") or "",
+            fqdns=tuple(link.get("fqdns") or ()),
+        )
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Nic(Resource):
+    kind: ClassVar[str] = ids.NIC
+    by_page: ClassVar[bool] = True
+
+    guid: str = ""
+    """Tells a recreated NIC from its namesake."""
+    vm: ResourceId | None = None
+    service: ResourceId | None = None
+    """The private endpoint or Private Link service that this NIC is part of."""
+    nsg: ResourceId | None
+    accelerated: bool
+    ip_forwarding: bool
+    dns_servers: tuple[str, ...]
+    configurations: tuple[IpConfiguration, ...]
+
+    @classmethod
+    def fields_from(cls, document: Json) -> dict[str, Any]:
+        nic = properties(document)
+        return {
+            "guid": nic.get("resourceGuid", ""),
+            "vm": reference(nic, "virtualMachine"),
+            "service": reference(nic, "privateEndpoint") or reference(nic, "privateLinkService"),
+            "nsg": reference(nic, "networkSecurityGroup"),
+            "accelerated": bool(nic.get("enableAcceleratedNetworking")),
+            "ip_forwarding": bool(nic.get("enableIPForwarding")),
+            "dns_servers": tuple((nic.get("dnsSettings") or {}).get("dnsServers") or ()),
+            "configurations": tuple(map(IpConfiguration.from_arm, nic.get("ipConfigurations") or ())),
+        }
+
+    @property
+    def main(self) -> IpConfiguration:
+        return next((each for each in self.configurations if each.primary), self.configurations[0])
+
+    @property
+    def vnet(self) -> ResourceId | None:
+        return self.main.subnet.parent if self.main.subnet else None
+
+    @property
+    def pools(self) -> tuple[ResourceId, ...]:
+        return tuple(pool for each in self.configurations for pool in each.pools)
+
+    @property
+    def own_pools(self) -> Roster:
+        return Roster.read(self.tags.get(marks.OWN_POOLS, ""))
+
+    @property
+    def owned(self) -> bool:
+        return marks.OWNED in self.tags
+
+    @property
+    def set_name(self) -> str:
+        return self.tags.get(marks.SET, "").strip().lower()
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class InstanceNic(Nic):
+    """The NIC of a Uniform scale set instance, which is read through its scale set."""
+
+    kind: ClassVar[str] = ids.INSTANCE_NIC
+
+
+def nic_model(nic: ResourceId) -> type[Nic]:
+    return InstanceNic if nic.is_a(ids.INSTANCE_NIC) else Nic
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Endpoint(Resource):
+    kind: ClassVar[str] = ids.ENDPOINT
+    by_page: ClassVar[bool] = True
+
+    name: str
+    """As its maker spelt it; IDs come in any case."""
+    nics: tuple[ResourceId, ...]
+    connection: str
+    """Approved, Pending, Rejected or Disconnected."""
+
+    @classmethod
+    def fields_from(cls, document: Json) -> dict[str, Any]:
+        endpoint = properties(document)
+        states = [
+            (properties(connection).get("privateLinkServiceConnectionState") or {}).get("status", "Pending")
+            for key in ("privateLinkServiceConnections", "manualPrivateLinkServiceConnections")
+            for connection in endpoint.get(key) or ()
+        ] or ["Disconnected"]
+        return {
+            "name": document.get("name") or ResourceId(document["id"]).name,
+            "nics": references(endpoint, "networkInterfaces"),
+            "connection": next((state for state in states if state != "Approved"), "Approved"),
+        }
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class ZoneGroup(Resource):
+    kind: ClassVar[str] = ids.ZONE_GROUP
+
+    zones: tuple[ResourceId, ...]
+
+    @classmethod
+    def fields_from(cls, document: Json) -> dict[str, Any]:
+        configs = properties(document).get("privateDnsZoneConfigs") or ()
+        return {"zones": tuple(ResourceId(properties(config)["privateDnsZoneId"]) for config in configs)}
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class PublicIp(Resource):
+    kind: ClassVar[str] = ids.PUBLIC_IP
+
+    sku: str
+
+    @classmethod
+    def fields_from(cls, document: Json) -> dict[str, Any]:
+        return {"sku": (document.get("sku") or {}).get("name", "Basic")}

@@ -1,0 +1,23 @@
+"""A long-running operation."""
+
+from dataclasses import dataclass
+
+from moorings.azure.models.base import Json
+
+
+@dataclass(frozen=True)
+class Operation:
+    status: str
+    """InProgress, Succeeded, Failed, Canceled, or Forgotten once Azure no longer knows it."""
+    error: str = ""
+
+    @classmethod
+    def from_arm(cls, http_status: int, body: Json) -> "Operation":
+        # A Location URL tells by its HTTP status, an Azure-AsyncOperation URL by its body.
+        status = body.get("status") or ("InProgress" if http_status == 202 else "Succeeded")
+        error = body.get("error")
+        return cls(status, f"({error.get('code')}) {error.get('message')}" if error else "")
+
+    @property
+    def running(self) -> bool:
+        return self.status not in ("Succeeded", "Failed", "Canceled", "Forgotten")

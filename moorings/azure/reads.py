@@ -1,0 +1,130 @@
+"""Reads from ARM, as the JSON that it returns."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from typing import Any
+
+from moorings import ids
+from moorings.azure import rest
+from moorings.azure.connection import ONCE, Connection
+from moorings.azure.failures import translated
+from moorings.azure.models.base import Json
+from moorings.azure.models.compute import Size
+from moorings.azure.models.operation import Operation
+from moorings.errors import Missing
+from moorings.ids import ResourceId
+
+# For each type: the SDK client, its operations, and the method that lists a whole subscription.
+_OPERATIONS = {
+    kind.lower(): where
+    for kind, where in {
+        ids.VM: ("compute", "virtual_machines", "list_all"),
+        ids.SCALE_SET: ("compute", "virtual_machine_scale_sets", "list_all"),
+        ids.INSTANCE: ("compute", "virtual_machine_scale_set_vms", ""),
+        ids.NIC: ("network", "network_interfaces", "list_all"),
+        ids.LOAD_BALANCER: ("network", "load_balancers", "list_all"),
+        ids.BALANCER_POOL: ("network", "load_balancer_backend_address_pools", ""),
+        ids.GATEWAY: ("network", "application_gateways", "list_all"),
+        ids.PUBLIC_IP: ("network", "public_ip_addresses", "list_all"),
+        ids.ENDPOINT: ("network", "private_endpoints", "list_by_subscription"),
+        "Microsoft.Network/virtualNetworks": ("network", "virtual_networks", "list_all"),
+        "Microsoft.Network/networkSecurityGroups": ("network", "network_security_groups", "list_all"),
+        "Microsoft.Network/routeTables": ("network", "route_tables", "list_all"),
+        "Microsoft.Network/natGateways": ("network", "nat_gateways", "list_all"),
+        f"{ids.DNS_ZONE}/virtualNetworkLinks": ("dns", "virtual_network_links", ""),
+    }.items()
+}
+
+
+class Reads:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def _operations(self, kind: str, subscription: str) -> Any:
+        client, operations, _ = _OPERATIONS[kind.lower()]
+        return getattr(getattr(self._connection, client)(subscription), operations)
+
+    def get(self, resource: ResourceId) -> Json | None:
+        """None only when Azure says that the resource does not exist. A VM comes with its instance view."""
+        with suppress(Missing), translated(f"Reading {resource.short}"):
+            if resource.is_a(ids.INSTANCE_NIC):
+                nics = self._connection.network(resource.subscription).network_interfaces
+                return nics.get_virtual_machine_scale_set_network_interface(
+                    resource.group, *resource.names
+                ).as_dict()
+            options = {"expand": "instanceView"} if resource.is_a(ids.VM) else {}
+            operations = self._operations(resource.kind, resource.subscription)
+            document: Json = operations.get(resource.group, *resource.names, **options).as_dict()
+            return document
+        return None
+
+    def listing(self, kind: str, within: ResourceId) -> Iterator[Json]:
+        """Everything of one type in a subscription, a group or a parent. Empty if that does not exist."""
+        with suppress(Missing), translated(f"Listing {kind.rpartition('/')[2]} in {within.short}"):
+            for model in self._pager(kind, within):
+                yield model.as_dict()
+
+    def _pager(self, kind: str, within: ResourceId) -> Any:
+        if kind == ids.INSTANCE_NIC:
+            nics = self._connection.network(within.subscription).network_interfaces
+            return nics.list_virtual_machine_scale_set_network_interfaces(within.group, within.name)
+        if kind == ids.ZONE_GROUP:
+            groups = self._connection.network(within.subscription).private_dns_zone_groups
+            return groups.list(private_endpoint_name=within.name, resource_group_name=within.group)
+        operations = self._operations(kind, within.subscription)
+        if within.is_a(ids.SUBSCRIPTION):
+            return getattr(operations, _OPERATIONS[kind.lower()][2])()
+        return operations.list(within.group, *([] if within.is_a(ids.GROUP) else within.names))
+
+    def operation(self, url: str) -> Operation:
+        try:
+            with translated("Reading an operation"):
+                response = rest.send(self._connection, "GET", url, **ONCE)
+        except Missing:
+            return Operation("Forgotten")
+        return Operation.from_arm(response.status_code, response.json() if response.content else {})
+
+    def sizes(self, subscription: str, location: str) -> dict[str, Size]:
+        with translated(f"Listing VM sizes in {location}"):
+            skus = self._connection.compute(subscription).resource_skus.list(
+                filter=f"location eq '{location}'"
+            )
+            sizes = [Size.from_arm(sku.as_dict()) for sku in skus if sku.resource_type == "virtualMachines"]
+        return {size.name.lower(): size for size in sizes}
+
+    def read_only_locks(self, resource: ResourceId) -> list[ResourceId]:
+        """The locks, its own or inherited, that forbid changing `resource`."""
+        suffix = "/providers/Microsoft.Authorization/locks"
+        with translated(f"Listing the locks on {resource.short}"):
+            locks = list(
+                rest.pages(self._connection, rest.url_of(self._connection, resource, suffix, "2020-05-01"))
+            )
+        return [
+            lock_id
+            for lock in locks
+            if lock["properties"]["level"] == "ReadOnly"
+            and resource.within(
+                [ResourceId((lock_id := ResourceId(lock["id"])).key.partition(suffix.lower())[0])]
+            )
+        ]
+
+    def missing_rights(self, scope: ResourceId, actions: list[str], data: bool = False) -> list[str]:
+        """Which of `actions` (data actions, if `data`) this identity may not perform on `scope`."""
+        url = rest.url_of(
+            self._connection, scope, "/providers/Microsoft.Authorization/permissions", "2022-04-01"
+        )
+        with translated(f"Listing rights on {scope.short}"):
+            roles = list(rest.pages(self._connection, url))
+        allow, deny = ("dataActions", "notDataActions") if data else ("actions", "notActions")
+
+        def covers(patterns: list[str] | None, action: str) -> bool:
+            return any(fnmatchcase(action.lower(), pattern.lower()) for pattern in patterns or [])
+
+        return [
+            action
+            for action in actions
+            if not any(
+                covers(role.get(allow), action) and not covers(role.get(deny), action) for role in roles
+            )
+        ]

@@ -1,0 +1,99 @@
+"""Every write to machines, NICs and pools. Each starts an operation and returns its URL."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal
+
+from moorings.azure import rest
+from moorings.azure.connection import ONCE, Connection
+from moorings.azure.failures import translated
+from moorings.azure.models.base import Json
+from moorings.azure.models.compute import Attachment
+from moorings.ids import ResourceId
+
+Guard = Callable[[], None]
+"""Called just before a request leaves, after its token was fetched. It raises to hold the request back."""
+
+
+def _operation_url(headers: Mapping[str, str]) -> str | None:
+    return headers.get("Azure-AsyncOperation") or headers.get("Location")
+
+
+def _unchanged(etag: str | None) -> dict[str, str]:
+    return {"If-Match": etag} if etag else {}
+
+
+def _begin(
+    verb: str,
+    begin: Callable[..., Any],
+    resource: ResourceId,
+    *body: Json,
+    headers: dict[str, str] | None = None,
+    guard: Guard = lambda: None,
+) -> str | None:
+    replies: list[Any] = []
+    with translated(f"{verb} {resource.short}"):
+        begin(
+            resource.group,
+            *resource.names,
+            *body,
+            headers=headers or {},
+            polling=False,
+            raw_request_hook=lambda _: guard(),
+            raw_response_hook=replies.append,
+            **ONCE,
+        )
+    return _operation_url(replies[-1].http_response.headers)
+
+
+class Writes:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def deallocate(self, vm: ResourceId, guard: Guard) -> str | None:
+        vms = self._connection.compute(vm.subscription).virtual_machines
+        return _begin("Deallocating", vms.begin_deallocate, vm, guard=guard)
+
+    def start(self, vm: ResourceId, guard: Guard) -> str | None:
+        vms = self._connection.compute(vm.subscription).virtual_machines
+        return _begin("Starting", vms.begin_start, vm, guard=guard)
+
+    def attach(
+        self, vm: ResourceId, etag: str | None, nics: Sequence[Attachment], guard: Guard = lambda: None
+    ) -> str | None:
+        vms = self._connection.compute(vm.subscription).virtual_machines
+        body = {"properties": {"networkProfile": {"networkInterfaces": [nic.to_arm() for nic in nics]}}}
+        return _begin("Updating", vms.begin_update, vm, body, headers=_unchanged(etag), guard=guard)
+
+    def create_nic(self, nic: ResourceId, document: Json) -> str | None:
+        nics = self._connection.network(nic.subscription).network_interfaces
+        return _begin("Creating", nics.begin_create_or_update, nic, document, headers={"If-None-Match": "*"})
+
+    def replace_nic(self, nic: ResourceId, document: Json) -> str | None:
+        nics = self._connection.network(nic.subscription).network_interfaces
+        headers = _unchanged(document.get("etag"))
+        return _begin("Updating", nics.begin_create_or_update, nic, document, headers=headers)
+
+    def delete_nic(self, nic: ResourceId, etag: str | None) -> str | None:
+        nics = self._connection.network(nic.subscription).network_interfaces
+        return _begin("Deleting", nics.begin_delete, nic, headers=_unchanged(etag))
+
+    def replace_pool(self, pool: ResourceId, document: Json) -> str | None:
+        pools = self._connection.network(pool.subscription).load_balancer_backend_address_pools
+        headers = _unchanged(document.get("etag"))
+        return _begin("Updating", pools.begin_create_or_update, pool, document, headers=headers)
+
+    def replace_instance(self, instance: ResourceId, document: Json) -> str | None:
+        instances = self._connection.compute(instance.subscription).virtual_machine_scale_set_vms
+        headers = _unchanged(document.get("etag"))
+        return _begin("Tagging", instances.begin_update, instance, document, headers=headers)
+
+    def patch_tags(
+        self, resource: ResourceId, operation: Literal["Merge", "Delete"], tags: Mapping[str, str]
+    ) -> str | None:
+        url = rest.url_of(
+            self._connection, resource, "/providers/Microsoft.Resources/tags/default", "2021-04-01"
+        )
+        body = {"operation": operation, "properties": {"tags": dict(tags)}}
+        with translated(f"Tagging {resource.short}"):
+            response = rest.send(self._connection, "PATCH", url, body, **ONCE)
+        return _operation_url(response.headers) if response.status_code == 202 else None

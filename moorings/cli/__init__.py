@@ -1,0 +1,41 @@
+"""The command line: a thin door to the same engine that the app runs."""
+
+import sys
+
+import typer
+
+from moorings.cli import nic, rehearse, run, setup
+from moorings.cli.options import EXIT_TROUBLE, EXIT_USAGE, global_options
+from moorings.cli.render import complain
+from moorings.errors import ConfigError, Trouble
+
+app = typer.Typer(
+    help="Keeps Azure IPs, tags, pool members and endpoint records in place while machines come and go.",
+    epilog="Exit status: 0 done, or waiting on someone else; 1 refused, failed or found; 2 bad usage or "
+    "configuration.\n\nExample: moorings demo",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["--help", "-h"]},
+)
+app.callback()(global_options)
+for command in (
+    rehearse.demo,
+    setup.init,
+    run.plan,
+    run.sync,
+    run.handle,
+    run.status,
+    rehearse.sandbox,
+    setup.schema,
+):
+    app.command()(command)
+app.add_typer(nic.app, name="nic")
+
+
+def main() -> None:
+    try:
+        app(prog_name="moorings")
+    except (ConfigError, Trouble) as error:
+        complain(str(error))
+        sys.exit(EXIT_USAGE if isinstance(error, ConfigError) else EXIT_TROUBLE)

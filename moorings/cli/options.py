@@ -1,0 +1,78 @@
+"""What the commands share."""
+
+import logging
+from collections.abc import Iterable
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from moorings.config import load_config
+from moorings.config.loading import config_path
+from moorings.engine.outcome import Outcome, Report
+from moorings.errors import ConfigError
+from moorings.ids import ResourceId
+
+if TYPE_CHECKING:
+    from moorings.local import Moorings
+
+EXIT_TROUBLE = 1
+EXIT_USAGE = 2
+
+ConfigOption = Annotated[
+    Path | None,
+    typer.Option("--config", "-c", help="The configuration. Default: MOORINGS_CONFIG, or moorings.yaml."),
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+IdsArgument = Annotated[
+    list[str] | None, typer.Argument(metavar="[ID]...", help="Resource IDs. Default: the whole scope.")
+]
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"moorings {version('moorings')}")
+        raise typer.Exit
+
+
+def global_options(
+    context: typer.Context,
+    config: ConfigOption = None,
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    context.obj = config
+    # Whatever an SDK would warn about comes back as an outcome.
+    logging.getLogger("azure").setLevel(logging.ERROR)
+
+
+def chosen_config(context: typer.Context, config: Path | None) -> Path:
+    """`--config` may come before or after the command."""
+    return config_path(config or context.obj)
+
+
+def open_moorings(
+    context: typer.Context,
+    config: Path | None,
+    report: Report | None = None,
+    allow_mass_withdrawal: bool = False,
+) -> "Moorings":
+    from moorings.local import Moorings
+
+    file = chosen_config(context, config)
+    return Moorings(
+        load_config(file), folder=file.parent, report=report, allow_mass_withdrawal=allow_mass_withdrawal
+    )
+
+
+def resource_ids(given: list[str] | None) -> list[ResourceId]:
+    try:
+        return list(dict.fromkeys(ResourceId.parse(text) for text in given or ()))
+    except ValueError as error:
+        raise ConfigError(str(error)) from None
+
+
+def exit_by(outcomes: Iterable[Outcome]) -> typer.Exit:
+    return typer.Exit(EXIT_TROUBLE if any(outcome.troubled for outcome in outcomes) else 0)

@@ -1,0 +1,90 @@
+"""Prints outcomes and tables. Results go to stdout, progress to stderr."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from moorings.engine.outcome import Outcome
+from moorings.ids import ResourceId
+
+_COLOURS = {"done": "green", "waiting": "yellow", "refused": "red", "failed": "bold red", "found": "red"}
+_WIDTH_WHEN_PIPED = 400
+
+
+def console(stderr: bool = False) -> Console:
+    probe = Console(stderr=stderr, highlight=False)
+    return probe if probe.is_terminal else Console(stderr=stderr, highlight=False, width=_WIDTH_WHEN_PIPED)
+
+
+def plain(text: str) -> Text:
+    """Tags and names are anyone's to write, so they get neither markup nor control of the terminal."""
+    return Text("".join(c if c.isprintable() else repr(c)[1:-1] for c in text))
+
+
+def complain(message: str) -> None:
+    for line in message.splitlines():
+        console(stderr=True).print(plain(line), soft_wrap=True)
+
+
+def line_of(outcome: Outcome) -> Text:
+    return Text.assemble(
+        (f"{outcome.status:<8}", _COLOURS.get(outcome.status, "cyan")),
+        (f"{outcome.job:<10}", "dim"),
+        plain(outcome.reason),
+        (f" [{outcome.code}]" if outcome.code else "", "dim"),
+    )
+
+
+def print_outcomes(outcomes: Iterable[Outcome], when_none: str) -> None:
+    lines = {line.plain: line for line in map(line_of, outcomes)}
+    out = console()
+    for line in lines.values() or [Text(when_none)]:
+        out.print(line, soft_wrap=True)
+
+
+class Progress:
+    """Tells of each outcome as it happens, and of a repeated one once."""
+
+    def __init__(self, out: Console | None = None) -> None:
+        self._out = out or console(stderr=True)
+        self._last: dict[tuple[str, str], str] = {}
+
+    def __call__(self, outcome: Outcome) -> None:
+        subject = outcome.job, outcome.resource.lower()
+        if self._last.get(subject) != outcome.reason and outcome.code != "swept":
+            self._out.print(line_of(outcome), soft_wrap=True)
+        self._last[subject] = outcome.reason
+
+
+def print_json(value: object) -> None:
+    print(
+        json.dumps(
+            value, indent=2, default=lambda each: asdict(each) if isinstance(each, Outcome) else str(each)
+        )
+    )
+
+
+def _cell(value: object) -> Text:
+    match value:
+        case ResourceId():
+            return plain(value.short)
+        case bool():
+            return Text("yes" if value else "no")
+        case list() | tuple():
+            return Text(", ").join(map(_cell, value))
+    return plain("-" if value is None else str(value))
+
+
+def print_table(title: str, rows: Sequence[Mapping[str, object]]) -> None:
+    table = Table(title=title, title_justify="left", title_style="bold", box=box.SIMPLE_HEAD, pad_edge=False)
+    for column in rows[0]:
+        table.add_column(re.sub(r"[A-Z]", lambda capital: f" {capital[0].lower()}", column), overflow="fold")
+    for row in rows:
+        table.add_row(*map(_cell, row.values()))
+    console().print(table)

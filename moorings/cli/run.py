@@ -1,0 +1,109 @@
+"""The commands that run the jobs."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from moorings.cli.options import ConfigOption, IdsArgument, JsonOption, exit_by, open_moorings, resource_ids
+from moorings.cli.render import Progress, complain, print_json, print_outcomes, print_table
+from moorings.engine.events import split_batch
+from moorings.engine.outcome import Outcome
+from moorings.errors import ConfigError
+from moorings.ids import ResourceId
+
+if TYPE_CHECKING:
+    from moorings.local import Moorings
+
+MassWithdrawal = Annotated[
+    bool,
+    typer.Option(
+        "--allow-mass-withdrawal", help="Go ahead even if most published entries would be withdrawn."
+    ),
+]
+_SETTLED = "Nothing to do: everything is settled."
+
+
+def plan(
+    context: typer.Context,
+    ids: IdsArgument = None,
+    config: ConfigOption = None,
+    as_json: JsonOption = False,
+    allow_mass_withdrawal: MassWithdrawal = False,
+) -> None:
+    """Say what would change and why. Writes nothing.
+
+    Example: moorings plan "$(az vm show -g prod -n db-2 --query id -o tsv)"
+    """
+    outcomes = open_moorings(context, config, None, allow_mass_withdrawal).plan(resource_ids(ids))
+    if as_json:
+        print_json(outcomes)
+    else:
+        print_outcomes(outcomes, _SETTLED)
+    raise exit_by(outcomes)
+
+
+def sync(
+    context: typer.Context,
+    ids: IdsArgument = None,
+    config: ConfigOption = None,
+    allow_mass_withdrawal: MassWithdrawal = False,
+) -> None:
+    """Work until each resource is settled, refused, or waiting on someone else.
+
+    It is safe to interrupt: the next sync, or the app's sweep, finishes an open move.
+
+    Example: moorings sync --config prod.yaml
+    """
+    moorings = open_moorings(context, config, Progress(), allow_mass_withdrawal)
+    raise _conclude(moorings, moorings.sync(resource_ids(ids)))
+
+
+def handle(
+    context: typer.Context,
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="JSON events, or - for standard input.")],
+    config: ConfigOption = None,
+) -> None:
+    """Sync what an event, a batch of events or a dead-letter file names.
+
+    Example: moorings handle dead-letter.json
+    """
+    moorings = open_moorings(context, config, Progress())
+    try:
+        data = sys.stdin.buffer.read() if str(file) == "-" else file.read_bytes()
+    except OSError as error:
+        raise ConfigError(f"{file}: {error.strerror}") from None
+    raise _conclude(moorings, moorings.handle(split_batch(data, str(file))))
+
+
+def _conclude(moorings: "Moorings", outcomes: list[Outcome]) -> typer.Exit:
+    results = [
+        each for each in outcomes if each.status not in ("started", "waiting") and each.code != "swept"
+    ]
+    # Most waits ended along the way; a last plan tells which still stand.
+    waited = list(
+        {ResourceId(each.resource): None for each in outcomes if each.status == "waiting" and each.resource}
+    )
+    results += [each for each in (moorings.engine.plan(waited) if waited else ()) if each.status == "waiting"]
+    print_outcomes(results, _SETTLED)
+    if moorings.config.dry_run:
+        complain("Nothing was written, because the configuration says dryRun: true.")
+    return exit_by(results)
+
+
+def status(context: typer.Context, config: ConfigOption = None, as_json: JsonOption = False) -> None:
+    """Show who holds each stable NIC, what is published, and what waits and why.
+
+    Example: moorings status --json | jq .nics
+    """
+    moorings = open_moorings(context, config)
+    tables, unsettled = moorings.inventory(), moorings.plan()
+    if as_json:
+        print_json({**tables, "unsettled": unsettled})
+    else:
+        for title, rows in tables.items():
+            if rows:
+                print_table(title, rows)
+        print_outcomes(unsettled, "Nothing waits: everything is settled.")
+    raise exit_by(unsettled)

@@ -1,0 +1,81 @@
+"""Reads YAML or JSON so that every scalar stays the text that was typed, and remembers each line."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import yaml
+
+MAX_BYTES = 1024 * 1024
+MAX_DEPTH = 20
+MAX_VALUES = 100_000
+
+Path = tuple[str | int, ...]
+
+
+class Blank(str):
+    """An unquoted `null`, `~` or nothing at all: an empty section or list, or that text in a tag."""
+
+
+class DocumentError(Exception):
+    def __init__(self, problem: str, line: int | None = None) -> None:
+        super().__init__(problem)
+        self.line = line
+
+
+@dataclass
+class Document:
+    value: Any = None
+    lines: dict[Path, int] = field(default_factory=dict)
+
+    def line_of(self, path: Path) -> int | None:
+        return next((self.lines[path[:n]] for n in range(len(path), 0, -1) if path[:n] in self.lines), None)
+
+
+def read_document(data: bytes) -> Document:
+    if len(data) > MAX_BYTES:
+        raise DocumentError(f"the file is larger than {MAX_BYTES // 1024} KiB")
+    try:
+        _refuse_deep_nesting(data)
+        root = yaml.compose(data, Loader=yaml.CBaseLoader)
+    except yaml.MarkedYAMLError as error:
+        problem = " ".join(filter(None, [error.context, error.problem]))
+        raise DocumentError(problem, _line(error.problem_mark)) from None
+    except yaml.YAMLError as error:
+        raise DocumentError(f"not UTF-8 or UTF-16 text: {str(error).splitlines()[0]}") from None
+    document = Document()
+    document.value = Blank() if root is None else _build(root, (), document.lines)
+    return document
+
+
+def _line(mark: Any) -> int | None:
+    return int(mark.line) + 1 if mark else None
+
+
+def _refuse_deep_nesting(data: bytes) -> None:
+    # The composer recurses in C, so depth is measured on the event stream first.
+    depth = 0
+    for event in yaml.parse(data, Loader=yaml.CBaseLoader):
+        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        if depth > MAX_DEPTH:
+            raise DocumentError(f"nested more than {MAX_DEPTH} levels deep", _line(event.start_mark))
+
+
+def _build(node: yaml.Node, path: Path, lines: dict[Path, int]) -> Any:
+    line = lines.setdefault(path, node.start_mark.line + 1)
+    if len(path) > MAX_DEPTH or len(lines) > MAX_VALUES:
+        raise DocumentError(f"holds more than {MAX_VALUES} values or {MAX_DEPTH} levels", line)
+    if isinstance(node, yaml.ScalarNode):
+        blank = not node.style and node.value in ("", "~", "null")
+        return Blank(node.value) if blank else node.value
+    if isinstance(node, yaml.SequenceNode):
+        return [_build(item, (*path, index), lines) for index, item in enumerate(node.value)]
+    built: dict[str, Any] = {}
+    for key, value in node.value:
+        line = key.start_mark.line + 1
+        if not isinstance(key, yaml.ScalarNode):
+            raise DocumentError("a key must be text; quote a value that starts with {", line)
+        if key.value in built:
+            raise DocumentError(f"duplicate key {key.value}, first on line {lines[*path, key.value]}", line)
+        lines[*path, key.value] = line
+        built[key.value] = _build(value, (*path, key.value), lines)
+    return built

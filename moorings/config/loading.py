@@ -1,0 +1,71 @@
+"""From a file to a `Config`, or to an error that names the file, the line and the key."""
+
+import os
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pydantic import ValidationError
+
+from moorings.config.base import nearest
+from moorings.config.document import Document, DocumentError, read_document
+from moorings.config.root import Config
+from moorings.errors import ConfigError
+
+if TYPE_CHECKING:
+    from pydantic_core import ErrorDetails
+
+DEFAULT_FILE = "moorings.yaml"
+_PLAIN_WORDS = {
+    "missing": "is required",
+    "model_type": "should be a mapping of keys to values",
+    "dict_type": "should be a mapping of keys to values",
+    "tuple_type": "should be a list",
+    "string_type": "should be text; quote a value that starts with { or [",
+}
+
+
+def config_path(path: Path | str | None = None) -> Path:
+    return Path(path or os.environ.get("MOORINGS_CONFIG") or DEFAULT_FILE)
+
+
+def load_config(path: Path | str | None = None) -> Config:
+    """Reads `path`, or the file that MOORINGS_CONFIG names, or moorings.yaml."""
+    file = config_path(path)
+    try:
+        return parse_config(file.read_bytes(), str(file))
+    except OSError as error:
+        raise ConfigError(
+            f"{file}: {error.strerror}. Name the configuration with --config, or write one with "
+            "`moorings init`."
+        ) from None
+
+
+def parse_config(data: bytes, source: str = DEFAULT_FILE) -> Config:
+    try:
+        document = read_document(data)
+    except DocumentError as error:
+        raise ConfigError(f"{_place(source, error.line)}: {error}") from None
+    try:
+        return Config.model_validate(document.value)
+    except ValidationError as error:
+        problems = (_describe(detail, document, source) for detail in error.errors()[:20])
+        raise ConfigError("\n".join(problems)) from None
+
+
+def _place(source: str, line: int | None) -> str:
+    return f"{source}, line {line}" if line else source
+
+
+def _describe(error: "ErrorDetails", document: Document, source: str) -> str:
+    # A union adds its branch's class name to the path; users' keys start in lower case.
+    path = tuple(part for part in error["loc"] if not str(part).endswith("Target"))
+    problem = _PLAIN_WORDS.get(error["type"], error["msg"].removeprefix("Value error, "))
+    if error["type"] == "unknown_key":
+        path = (*path, error["ctx"]["key"])
+    elif error["type"] == "literal_error":
+        choices = re.findall(r"'([^']*)'", error["ctx"]["expected"])
+        guess = nearest(str(error["input"]), choices)
+        problem = f"{error['input']!r} is not one of {', '.join(choices)}; did you mean {guess}?"
+    key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path).lstrip(".")
+    return ": ".join(filter(None, [_place(source, document.line_of(path)), key, problem]))

@@ -1,0 +1,46 @@
+# Moorings' configuration. A job with no section is off.
+# For completion in an editor, run `moorings schema > moorings.schema.json` and keep the next line.
+# yaml-language-server: $schema=moorings.schema.json
+
+# Report plans and write nothing. Remove this once `moorings plan` says what you expect.
+dryRun: true
+
+# The subscriptions or resource groups to look after.
+scope:
+  - /subscriptions/00000000-0000-0000-0000-000000000000/resourceGroups/prod
+
+# Give each installation its own name if several publish to one vault, zone or ConfigMap.
+installation: default
+
+# The deployed app's storage account, so that the command line shares its journal.
+# state: mystorageaccount
+
+# A VM tagged moorings-nic=<name> gets that NIC; one tagged moorings-nic-set=<set> gets a NIC
+# that is tagged moorings-set=<set>. A running VM is restarted for this.
+nics:
+  from: [prod]       # the groups whose NICs a VM may ask for
+  restart: new       # new (under an hour old when first seen) | always | never
+  settle: 2m         # leave a VM this long to finish its first boot
+  attach: primary    # primary replaces the VM's own NIC | secondary adds to it
+
+# tags:
+#   rules:
+#     - match: {name: "web-*"}
+#       set: {team: storefront}
+#   nodes:
+#     labels: [topology.kubernetes.io/zone]
+
+# pools:
+#   - match: {tags: {role: web}}
+#     pool: /subscriptions/00000000-0000-0000-0000-000000000000/resourceGroups/prod/providers/Microsoft.Network/loadBalancers/web/backendAddressPools/http
+
+# endpoints:
+#   - match: {name: "*"}
+#     publish:
+#       - {keyVault: my-vault, secret: "{name}-ip"}
+#       - {dnsZone: prod/internal.example.com, record: "{name}"}
+
+# audit:
+#   - match: {tags: {role: web}}
+#     needs:
+#       - {direction: inbound, port: 443, peer: 10.1.0.0/16, why: the shop's customers}

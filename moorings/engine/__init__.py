@@ -1,0 +1,1 @@
+"""The loop that every job runs in. It knows no job by name."""

@@ -1,0 +1,92 @@
+"""Reads Event Grid and CloudEvents payloads down to what matters: which resource to look at."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from moorings import ids
+from moorings.errors import ConfigError
+from moorings.ids import ResourceId
+
+MAX_BYTES = 16 * 1024 * 1024
+MAX_DEPTH = 32
+
+WRITTEN = "Microsoft.Resources.ResourceWriteSuccess"
+DELETED = "Microsoft.Resources.ResourceDeleteSuccess"
+# A finished extension ends a VM's wait, and a zone group says where an endpoint is published.
+_SPEAK_FOR_PARENT = (ids.VM_EXTENSION, ids.ZONE_GROUP)
+_TAGS_SUFFIX = "/providers/microsoft.resources/tags/default"
+
+
+@dataclass(frozen=True)
+class Event:
+    id: str
+    resource: ResourceId
+    deleted: bool
+
+
+@dataclass(frozen=True)
+class SetAside:
+    event_id: str
+    code: str
+    why: str
+
+
+def split_batch(data: bytes, source: str) -> list[Any]:
+    """The payloads in a file that holds one event or a list of them."""
+    if len(data) > MAX_BYTES:
+        raise ConfigError(f"{source}: the file is larger than {MAX_BYTES // 2**20} MiB; split it")
+    try:
+        batch = json.loads(data)
+    except RecursionError:
+        raise ConfigError(f"{source}: nested more than {MAX_DEPTH} levels deep") from None
+    except ValueError as error:
+        raise ConfigError(f"{source}: not JSON: {error}") from None
+    return batch if isinstance(batch, list) else [batch]
+
+
+def read_event(payload: Any) -> Event | SetAside:
+    """Reads one event as JSON gives it, in either schema."""
+    from azure.core.exceptions import DeserializationError
+    from azure.core.messaging import CloudEvent
+    from azure.eventgrid import EventGridEvent
+
+    if not isinstance(payload, dict) or _deeper_than(payload, MAX_DEPTH):
+        return SetAside("", "malformed-event", f"it is not a JSON object of at most {MAX_DEPTH} levels")
+    # Only the envelope: a bad timestamp or a dead letter's extra fields must not cost the hint.
+    known = ("id", "subject", "data", "specversion", "source", "type", "eventType")
+    envelope = {key: payload[key] for key in known if payload.get(key) is not None}
+    try:
+        if "specversion" in envelope:
+            cloud = CloudEvent[Any].from_dict(envelope)
+            return hint(envelope.get("id"), cloud.type, cloud.subject, cloud.data)
+        grid = EventGridEvent.from_dict(envelope)
+    except (ValueError, DeserializationError) as error:
+        return SetAside(str(envelope.get("id", ""))[:100], "malformed-event", str(error).splitlines()[0])
+    return hint(envelope.get("id"), grid.event_type, grid.subject, grid.data)
+
+
+def hint(given_id: object, event_type: object, subject: object, data: object) -> Event | SetAside:
+    event_id = str(given_id or "")[:100]
+    if not isinstance(event_type, str) or not event_type:
+        return SetAside(event_id, "malformed-event", "it has no eventType or type")
+    if event_type.lower() not in (WRITTEN.lower(), DELETED.lower()):
+        return SetAside(event_id, "unused-event", f"its type {event_type[:100]!r} wakes no job")
+    named = subject or (data.get("resourceUri") if isinstance(data, dict) else None)
+    if not isinstance(named, str):
+        return SetAside(event_id, "malformed-event", "it names no resource in subject or data.resourceUri")
+    is_tags = named.lower().endswith(_TAGS_SUFFIX)
+    try:
+        resource = ResourceId.parse(named[: -len(_TAGS_SUFFIX)] if is_tags else named)
+    except ValueError as error:
+        return SetAside(event_id, "malformed-event", str(error))
+    if resource.is_a(*_SPEAK_FOR_PARENT):
+        return Event(event_id, resource.parent, deleted=False)
+    return Event(event_id, resource, deleted=event_type.lower() == DELETED.lower() and not is_tags)
+
+
+def _deeper_than(value: Any, levels: int) -> bool:
+    if not isinstance(value, dict | list):
+        return False
+    children = value.values() if isinstance(value, dict) else value
+    return levels == 0 or any(_deeper_than(child, levels - 1) for child in children)

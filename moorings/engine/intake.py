@@ -1,0 +1,31 @@
+"""Turns an event into a message, with no request to Azure."""
+
+from moorings import ids
+from moorings.config import Config
+from moorings.engine.events import Event, SetAside
+from moorings.engine.messages import Look, Message, Queue, Sweep
+from moorings.engine.outcome import Outcome, Report
+from moorings.engine.plan import Note, Refusal
+
+
+def admit(event: Event | SetAside, config: Config, queue: Queue, report: Report) -> None:
+    match _message_for(event, config) if isinstance(event, Event) else event:
+        case SetAside(event_id, code, why):
+            verdict = Refusal if code == "malformed-event" else Note
+            name = f"Event {event_id!r}" if event_id else "An event"
+            resource = event.resource if isinstance(event, Event) else ""
+            report(Outcome.of("intake", resource, verdict(code, f"{name} is set aside: {why}."), event_id))
+        case message:
+            queue.send(message)
+
+
+def _message_for(event: Event, config: Config) -> Message | SetAside:
+    resource = event.resource
+    if not resource.within(config.scopes):
+        return SetAside(event.id, "out-of-scope", f"{resource.short} is outside the scope")
+    if resource.is_a(ids.GROUP) and event.deleted:
+        # What was in the group may raise no event of its own.
+        return Sweep(event_id=event.id)
+    if jobs := config.jobs_for(resource):
+        return Look(resource=resource, jobs=jobs, event_id=event.id)
+    return SetAside(event.id, "unused-event", f"no job looks after {resource.short} ({resource.kind})")

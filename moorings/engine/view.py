@@ -1,0 +1,115 @@
+"""What a job reads Azure and the journal through. Each thing is read once in one look."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
+
+from moorings import ids
+from moorings.azure.models.base import Resource
+from moorings.azure.models.compute import Instance, Machine, ScaleSet, Vm
+from moorings.azure.reads import Reads
+from moorings.errors import Trouble
+from moorings.ids import ResourceId
+from moorings.journal import Entry, Journal
+
+R = TypeVar("R", bound=Resource)
+E = TypeVar("E", bound=Entry)
+T = TypeVar("T")
+
+
+class View:
+    """Reads each resource directly. Only what this view says can justify a write."""
+
+    direct = True
+
+    def __init__(self, reads: Reads, journal: Journal, scopes: tuple[ResourceId, ...], now: float) -> None:
+        self.reads = reads
+        self.now = now
+        """Taken before the first read, so that nothing in this view is older."""
+        self._journal = journal
+        self._scopes = scopes
+        self._known: dict[object, Any] = {}
+
+    def once(self, key: object, read: Callable[[], T]) -> T:
+        """Remembers trouble too, so that one missing right is not asked about for each of 10,000 VMs."""
+        if key not in self._known:
+            try:
+                self._known[key] = read()
+            except Trouble as trouble:
+                self._known[key] = trouble
+        known: T | Trouble = self._known[key]
+        if isinstance(known, Trouble):
+            raise known.with_traceback(None)
+        return known
+
+    def fetch(self, model: type[R], resource: ResourceId) -> R | None:
+        """A direct read in any view, for what listings leave out."""
+
+        def read() -> R | None:
+            document = self.reads.get(resource)
+            return model.from_arm(document, direct=True) if document else None
+
+        return self.once((model, resource), read)
+
+    def read(self, model: type[R], resource: ResourceId) -> R | None:
+        """None only if Azure says that the resource does not exist."""
+        return self.fetch(model, resource)
+
+    def machine(self, resource: ResourceId) -> Machine | None:
+        return self.read(Instance, resource) if resource.is_a(ids.INSTANCE) else self.read(Vm, resource)
+
+    def _listed(self, model: type[R], within: ResourceId) -> dict[ResourceId, R]:
+        def read() -> dict[ResourceId, R]:
+            return {each.id: each for each in map(model.from_arm, self.reads.listing(model.kind, within))}
+
+        return self.once((model, within, "listing"), read)
+
+    def all(self, model: type[R], scopes: Iterable[ResourceId]) -> list[R]:
+        """From listings, which can lag."""
+        return [each for scope in scopes for each in self._listed(model, scope).values()]
+
+    def machines(self, scopes: tuple[ResourceId, ...]) -> list[Machine]:
+        uniform = [scale_set.id for scale_set in self.all(ScaleSet, scopes) if scale_set.uniform]
+        return [*self.all(Vm, scopes), *self.all(Instance, uniform)]
+
+    def entry(self, kind: type[E], key: str) -> E | None:
+        return self.once((kind, key), lambda: self._journal.get(kind, key))
+
+    def entries(self, kind: type[E]) -> dict[str, E]:
+        return self.once(kind, lambda: {entry.key: entry for entry in self._journal.scan(kind)})
+
+    def by_page(self) -> "View":
+        return self.once(ListedView, lambda: ListedView(self.reads, self._journal, self._scopes, self.now))
+
+
+class ListedView(View):
+    """Reads by the page. It finds work; a resource that a listing lacks is asked for before it is gone."""
+
+    direct = False
+
+    def read(self, model: type[R], resource: ResourceId) -> R | None:
+        within = self._listing_for(resource) if model.by_page else None
+        return (within and self._listed(model, within).get(resource)) or self.fetch(model, resource)
+
+    def _listing_for(self, resource: ResourceId) -> ResourceId | None:
+        if resource.is_a(ids.INSTANCE):
+            return resource.parent
+        if resource.is_a(ids.INSTANCE_NIC):
+            return resource.parent.parent
+        return next((scope for scope in self._scopes if resource.within([scope])), None)
+
+    def all(self, model: type[R], scopes: Iterable[ResourceId]) -> list[R]:
+        found: list[R] = []
+        for scope in scopes:
+            # A group inside a wider scope is cut from that scope's listing, which is read anyway.
+            wider = self._listing_for(scope) if model.by_page and scope.is_a(ids.GROUP) else None
+            listed = self._listed(model, wider or scope).values()
+            found += (
+                listed if wider in (None, scope) else [each for each in listed if each.id.within([scope])]
+            )
+        return found
+
+    def entry(self, kind: type[E], key: str) -> E | None:
+        return self.entries(kind).get(key)
+
+    def by_page(self) -> View:
+        return self

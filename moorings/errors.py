@@ -1,0 +1,41 @@
+"""What can go wrong outside Moorings, sorted by what to do about it. Anything else is a bug."""
+
+
+class ConfigError(Exception):
+    """The configuration, or something else that the user typed, cannot be used."""
+
+
+class Trouble(Exception):
+    """Azure, Kubernetes or the journal did not do what was asked."""
+
+    def __init__(self, message: str, code: str = "") -> None:
+        super().__init__(message)
+        self.code = code
+
+
+class Conflict(Trouble):
+    """Someone else wrote first. Observe again."""
+
+
+class Busy(Trouble):
+    """Turned away for now; nothing was changed."""
+
+    def __init__(self, message: str, code: str = "", retry_after: float | None = None) -> None:
+        super().__init__(message, code)
+        self.retry_after = retry_after
+
+
+class Unanswered(Trouble):
+    """No usable reply. A write may or may not have happened."""
+
+
+class Rejected(Trouble):
+    """Refused for good; the same request would be refused again."""
+
+
+class Denied(Rejected):
+    """The identity lacks a right."""
+
+
+class Missing(Rejected):
+    """What the request named does not exist."""

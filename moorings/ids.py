@@ -1,0 +1,146 @@
+"""Resource IDs, which compare without case as they do in Azure."""
+
+from collections.abc import Iterable
+from functools import total_ordering
+from typing import TYPE_CHECKING, Any, cast
+
+from azure.mgmt.core.tools import parse_resource_id, resource_id
+from pydantic_core import core_schema
+
+if TYPE_CHECKING:
+    from pydantic import GetCoreSchemaHandler
+
+SUBSCRIPTION = "subscription"
+GROUP = "resource group"
+VM = "Microsoft.Compute/virtualMachines"
+VM_EXTENSION = f"{VM}/extensions"
+SCALE_SET = "Microsoft.Compute/virtualMachineScaleSets"
+INSTANCE = f"{SCALE_SET}/virtualMachines"
+INSTANCE_NIC = f"{INSTANCE}/networkInterfaces"
+NIC = "Microsoft.Network/networkInterfaces"
+LOAD_BALANCER = "Microsoft.Network/loadBalancers"
+BALANCER_POOL = f"{LOAD_BALANCER}/backendAddressPools"
+GATEWAY = "Microsoft.Network/applicationGateways"
+GATEWAY_POOL = f"{GATEWAY}/backendAddressPools"
+PUBLIC_IP = "Microsoft.Network/publicIPAddresses"
+ENDPOINT = "Microsoft.Network/privateEndpoints"
+ZONE_GROUP = f"{ENDPOINT}/privateDnsZoneGroups"
+DNS_ZONE = "Microsoft.Network/privateDnsZones"
+AKS_CLUSTER = "Microsoft.ContainerService/managedClusters"
+
+MAX_LENGTH = 1024
+
+
+@total_ordering
+class ResourceId:
+    """A subscription, a resource group or a resource. Keeps the spelling it was given, for display."""
+
+    __slots__ = ("_parts", "key", "text")
+
+    def __init__(self, text: str) -> None:
+        """Trusts `text`. What comes from a user or an event goes through `parse`."""
+        self.text = text.rstrip("/")
+        self.key = self.text.lower()
+        self._parts: dict[str, str] | None = None
+
+    @classmethod
+    def parse(cls, text: str) -> "ResourceId":
+        found = cls(text.strip())
+        well_formed = (
+            len(text) <= MAX_LENGTH
+            and found.text.isprintable()
+            and not {"", ".", ".."} & set(found.text.split("/")[1:])
+            and "subscription" in found._parsed
+            and resource_id(**found._parsed).lower() == found.key
+        )
+        if not well_formed:
+            raise ValueError(
+                f"{text[:200]!r} is not a resource ID; one starts /subscriptions/<id>/resourceGroups/<group>"
+            )
+        return found
+
+    @classmethod
+    def of(cls, subscription: str, group: str, kind: str | None = None, name: str = "") -> "ResourceId":
+        scope = f"/subscriptions/{subscription}/resourceGroups/{group}"
+        return cls(f"{scope}/providers/{kind}/{name}" if kind else scope)
+
+    @property
+    def _parsed(self) -> dict[str, str]:
+        if self._parts is None:
+            self._parts = cast("dict[str, str]", parse_resource_id(self.text))
+        return self._parts
+
+    def _path(self, part: str) -> list[str]:
+        depth = int(self._parsed.get("last_child_num", 0))
+        return [self._parsed[part], *(self._parsed[f"child_{part}_{n}"] for n in range(1, depth + 1))]
+
+    @property
+    def subscription(self) -> str:
+        return self._parsed["subscription"].lower()
+
+    @property
+    def group(self) -> str:
+        return self._parsed.get("resource_group", "")
+
+    @property
+    def names(self) -> list[str]:
+        """The resource's name, after those of its parents."""
+        return self._path("name")
+
+    @property
+    def name(self) -> str:
+        return self.text.rpartition("/")[2]
+
+    @property
+    def kind(self) -> str:
+        """The resource type, in lower case."""
+        if "type" not in self._parsed:
+            return GROUP if self.group else SUBSCRIPTION
+        return "/".join([self._parsed["namespace"], *self._path("type")]).lower()
+
+    @property
+    def parent(self) -> "ResourceId":
+        """The resource that this one is a child of."""
+        return ResourceId(self.text.rsplit("/", 2)[0])
+
+    @property
+    def group_id(self) -> "ResourceId":
+        return ResourceId.of(self.subscription, self.group)
+
+    @property
+    def short(self) -> str:
+        """`group/name`, as messages spell it."""
+        return "/".join([self.group, *self.names]) if "type" in self._parsed else self.name
+
+    def is_a(self, *kinds: str) -> bool:
+        return self.kind in map(str.lower, kinds)
+
+    def within(self, scopes: Iterable["ResourceId"]) -> bool:
+        return any(self.key == scope.key or self.key.startswith(scope.key + "/") for scope in scopes)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, ResourceId) and self.key == other.key
+
+    def __lt__(self, other: "ResourceId") -> bool:
+        return self.key < other.key
+
+    def __hash__(self) -> int:
+        return hash(self.key)
+
+    def __str__(self) -> str:
+        return self.text
+
+    def __repr__(self) -> str:
+        return f"ResourceId({self.text!r})"
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, _: Any, __: "GetCoreSchemaHandler") -> core_schema.CoreSchema:
+        return core_schema.no_info_after_validator_function(
+            cls.parse, core_schema.str_schema(), serialization=core_schema.to_string_ser_schema()
+        )
+
+
+def outermost(scopes: Iterable[ResourceId]) -> tuple[ResourceId, ...]:
+    """The scopes that no other one contains, so that listing each finds a resource once."""
+    distinct = set(scopes)
+    return tuple(sorted(scope for scope in distinct if not scope.within(distinct - {scope})))

@@ -1,0 +1,1 @@
+"""One folder for each job, with its observe, plan and apply. Jobs never import one another."""

@@ -1,0 +1,1 @@
+"""Places to publish to. Each is one class behind `Target`."""

@@ -1,0 +1,111 @@
+"""Keys in one Kubernetes ConfigMap. One annotation holds the marks of all of them."""
+
+import json
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from pydantic import TypeAdapter, ValidationError
+
+from moorings import marks
+from moorings.azure.models.network import IpConfiguration
+from moorings.config.endpoints import TargetConfig
+from moorings.errors import Conflict, Missing, Rejected
+from moorings.jobs.endpoints.targets.base import Content, Owner, Published, as_text
+from moorings.kubernetes.cluster import Cluster
+
+if TYPE_CHECKING:
+    from lightkube.resources import core_v1
+
+_MARKS = TypeAdapter(dict[str, dict[str, str]])
+
+
+class ConfigMap:
+    entry = "key"
+
+    def __init__(self, cluster: Cluster, path: str) -> None:
+        self._cluster = cluster
+        self._namespace, self._name = path.split("/")
+        self.label = f"ConfigMap {path}"
+
+    def key(self, name: str) -> str:
+        return name
+
+    def problem_with(self, name: str) -> str | None:
+        legal = re.fullmatch(r"[A-Za-z0-9._-]{1,253}", name) and name != "." and not name.startswith("..")
+        return None if legal else "1 to 253 letters, digits, dots, hyphens and underscores"
+
+    def content(self, addresses: Sequence[IpConfiguration], config: TargetConfig) -> Content:
+        return as_text(addresses, config)
+
+    def _get(self) -> "core_v1.ConfigMap | None":
+        from lightkube.resources import core_v1
+
+        with suppress(Missing), self._cluster.client(f"Reading {self.label}") as client:
+            return client.get(core_v1.ConfigMap, self._name, namespace=self._namespace)
+        return None
+
+    def _marks(self, found: "core_v1.ConfigMap | None") -> dict[str, dict[str, str]]:
+        annotations = (found and found.metadata and found.metadata.annotations) or {}
+        try:
+            return _MARKS.validate_json(annotations.get(marks.OWNED, "{}"))
+        except ValidationError:
+            raise Rejected(
+                f"The {marks.OWNED} annotation of {self.label} is damaged. Restore or remove it."
+            ) from None
+
+    def _entries(self, found: "core_v1.ConfigMap | None") -> dict[str, Published]:
+        owners, values = self._marks(found), ((found.binaryData or {}) | (found.data or {})) if found else {}
+        return {
+            key: Published(
+                name=key,
+                owner=Owner.from_tags(owners.get(key)),
+                digest=Content(value=value, ips=()).digest,
+                ips=value,
+            )
+            for key, value in values.items()
+        }
+
+    def listing(self) -> list[Published]:
+        return list(self._entries(self._get()).values())
+
+    def read(self, name: str) -> Published | None:
+        return self._entries(self._get()).get(name)
+
+    def publish(self, name: str, content: Content, owner: Owner, replacing: Published | None) -> None:
+        self._change(name, replacing, content.value, owner)
+
+    def withdraw(self, entry: Published) -> None:
+        self._change(entry.name, entry, None, None)
+
+    def _change(self, name: str, expected: Published | None, value: str | None, owner: Owner | None) -> None:
+        from lightkube.models.meta_v1 import ObjectMeta
+        from lightkube.resources import core_v1
+        from lightkube.types import PatchType
+
+        found = self._get()
+        if self._entries(found).get(name) != expected:
+            raise Conflict(f"Someone else changed key {name} in {self.label}")
+        owners = {key: mark for key, mark in self._marks(found).items() if key != name}
+        owners |= {name: owner.to_tags()} if owner else {}
+        annotation = json.dumps(owners, sort_keys=True, separators=(",", ":"))
+        with self._cluster.client(f"Writing key {name} in {self.label}") as client:
+            if found and found.metadata:
+                metadata = {
+                    "resourceVersion": found.metadata.resourceVersion,
+                    "annotations": {marks.OWNED: annotation if owners else None},
+                }
+                patch = {"metadata": metadata, "data": {name: value}}
+                client.patch(
+                    core_v1.ConfigMap,
+                    self._name,
+                    patch,
+                    namespace=self._namespace,
+                    patch_type=PatchType.MERGE,
+                )
+            else:
+                new = ObjectMeta(
+                    name=self._name, namespace=self._namespace, annotations={marks.OWNED: annotation}
+                )
+                client.create(core_v1.ConfigMap(metadata=new, data={name: value}))

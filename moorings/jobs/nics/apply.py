@@ -1,0 +1,126 @@
+"""Carries out this job's steps."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from tenacity import retry, retry_if_exception_type, stop_after_attempt
+
+from moorings import marks
+from moorings.azure.models.base import Json, properties
+from moorings.azure.models.network import Nic
+from moorings.azure.writes import Writes
+from moorings.clock import Clock
+from moorings.engine.plan import Effect, Follow, LookAgain, Step, Wait
+from moorings.errors import Busy, Conflict, Rejected, Unanswered
+from moorings.ids import ResourceId
+from moorings.jobs.nics.entries import LEASE, SEND_WITHIN, Call, Doubt, Move
+from moorings.jobs.nics.move import DOUBT_LASTS
+from moorings.jobs.nics.steps import CreateNic, DeleteNic, KeepOnDelete, PinIp, Send
+from moorings.journal import Journal
+
+
+class Applier:
+    def __init__(self, writes: Writes, journal: Journal, clock: Clock, installation: str) -> None:
+        self._writes = writes
+        self._journal = journal
+        self._clock = clock
+        self._installation = installation
+
+    def apply(self, step: Step) -> Sequence[Effect]:
+        match step:
+            case Send():
+                return self._send(step)
+            case CreateNic(nic=nic):
+                return [Follow(self._writes.create_nic(nic.id, _new_document(nic, self._installation)))]
+            case PinIp(nic=nic):
+                document = nic.editable()
+                for configuration in map(properties, properties(document)["ipConfigurations"]):
+                    if configuration.get("privateIPAddress"):
+                        configuration["privateIPAllocationMethod"] = "Static"
+                return [Follow(self._writes.replace_nic(nic.id, document))]
+            case KeepOnDelete(vm=vm, attachments=attachments):
+                return [Follow(self._writes.attach(vm.id, vm.etag, attachments))]
+            case DeleteNic(nic=nic, claim=claim):
+                self._journal.save(claim)
+                return [Follow(self._writes.delete_nic(nic.id, nic.etag))]
+        raise TypeError(f"not a step of this job: {step}")
+
+    def _send(self, step: Send) -> Sequence[Effect]:
+        """Record, send, confirm. Power calls take no precondition, so the lease stands in for one."""
+        move, call = self._journal.save(step.leased, *step.also), step.leased.call
+        assert call, "a move is leased with its call"
+        try:
+            confirmed = replace(call, confirmed=True, operation=self._call(move, call, step.etag))
+        except (Busy, Conflict) as turned_away:
+            pause = (turned_away.retry_after if isinstance(turned_away, Busy) else 0) or 3
+            self._journal.save(
+                replace(step.unsent, version=move.version, not_before=self._clock.now() + pause)
+            )
+            return [Wait("retrying", str(turned_away)), LookAgain(pause)]
+        except Unanswered as silence:
+            return [Wait("retrying", str(silence)), LookAgain(LEASE)]
+        except Rejected as rejection:
+            rejected = replace(call, confirmed=True, error=str(rejection)[:1000])
+            stops = step.unsent.stops if call.action == "deallocate" else move.stops
+            self._journal.save(replace(move, call=rejected, stops=stops))
+            return [Wait("moving", str(rejection)), LookAgain()]
+        try:
+            self._journal.save(replace(move, call=confirmed))
+        except Conflict:
+            # This worker stalled and was taken over, yet its call went out.
+            if call.action == "deallocate" and move.was_running:
+                self._renew_doubt(move.vm)
+        return [LookAgain(1)]
+
+    def _call(self, move: Move, call: Call, etag: str | None) -> str | None:
+        def within_lease() -> None:
+            if self._clock.now() > call.decided + SEND_WITHIN:
+                raise Busy(
+                    f"The {call.action} call for {move.vm.name} was not sent, because its lease ran out."
+                )
+
+        match call.action:
+            case "deallocate":
+                return self._writes.deallocate(move.vm, within_lease)
+            case "swap":
+                return self._writes.attach(move.vm, etag, move.new, within_lease)
+            case "swap-back":
+                return self._writes.attach(move.vm, etag, move.old, within_lease)
+            case "start":
+                return self._writes.start(move.vm, within_lease)
+
+    @retry(
+        retry=retry_if_exception_type(Conflict),
+        stop=stop_after_attempt(5),
+        reraise=True,
+        sleep=lambda _: None,
+    )
+    def _renew_doubt(self, vm: ResourceId) -> None:
+        doubt = self._journal.get(Doubt, vm.key) or Doubt(vm=vm, count=1, until=0)
+        self._journal.save(replace(doubt, until=self._clock.now() + DOUBT_LASTS))
+
+
+def _new_document(nic: Nic, installation: str) -> Json:
+    return {
+        "location": nic.location,
+        "tags": {marks.OWNED: installation},
+        "properties": {
+            **({"networkSecurityGroup": {"id": nic.nsg.text}} if nic.nsg else {}),
+            "enableAcceleratedNetworking": nic.accelerated,
+            "enableIPForwarding": nic.ip_forwarding,
+            "dnsSettings": {"dnsServers": list(nic.dns_servers)},
+            "ipConfigurations": [
+                {
+                    "name": f"ipconfig{number}",
+                    "properties": {
+                        "primary": each is nic.main,
+                        "subnet": {"id": str(each.subnet)},
+                        "privateIPAllocationMethod": "Dynamic",
+                        "privateIPAddressVersion": each.version,
+                        "applicationSecurityGroups": [{"id": group.text} for group in each.security_groups],
+                    },
+                }
+                for number, each in enumerate(nic.configurations, start=1)
+            ],
+        },
+    }

@@ -1,0 +1,162 @@
+"""Which NICs a VM is to get, or why none yet: all that can be told from the VM, the NICs and the journal."""
+
+from dataclasses import dataclass, replace
+
+from moorings import marks
+from moorings.asks import Ask
+from moorings.azure.models.compute import Attachment, Vm
+from moorings.azure.models.network import Nic
+from moorings.config.nics import NicsConfig
+from moorings.engine.plan import Refusal, Wait
+from moorings.ids import ResourceId
+from moorings.jobs.nics import guards
+from moorings.jobs.nics.observed import ObservedVm
+from moorings.marks import Tags
+
+
+@dataclass(frozen=True)
+class Swap:
+    gains: tuple[Nic, ...]
+    """A NIC that does not exist yet stands here as it would be created."""
+    displaces: Nic | None
+    attachments: tuple[Attachment, ...]
+    asks_more_of_size: bool
+
+    @property
+    def sets(self) -> tuple[str, ...]:
+        return tuple(sorted({nic.set_name for nic in self.gains if nic.set_name}))
+
+
+@dataclass(frozen=True)
+class Taken(Wait):
+    """A wait that ends when one of `holders` goes."""
+
+    holders: tuple[ResourceId, ...] = ()
+
+
+def held(seen: ObservedVm) -> list[Nic]:
+    """The stable NICs that the VM asks for and has."""
+    if not (seen.vm and isinstance(seen.ask, Ask)):
+        return []
+    return [nic for nic in seen.nics.values() if nic.id in seen.vm.nics and seen.ask.covers(nic.id, nic.tags)]
+
+
+def is_served(seen: ObservedVm) -> bool:
+    if not (seen.vm and isinstance(seen.ask, Ask)):
+        return True
+    return bool(held(seen)) if seen.ask.set_name else set(seen.ask.named) <= set(seen.vm.nics)
+
+
+def choose(seen: ObservedVm, config: NicsConfig) -> Swap | Wait | Refusal | None:
+    """None if the VM has what it asks for."""
+    vm, ask = seen.vm, seen.ask
+    if not (vm and isinstance(ask, Ask)) or is_served(seen):
+        return None
+    if refusal := guards.out_of_bounds(vm, ask, config):
+        return refusal
+    own = seen.nics.get(vm.primary_nic) if vm.primary_nic else None
+    if vm.busy or own is None:
+        return Wait("vm-busy", f"{vm.id.name} waits for Azure to finish changing it ({vm.state}).")
+    if verdict := guards.cannot_stop(vm, seen, config):
+        return verdict
+    swap = _from_set(vm, own, ask, seen, config) if ask.set_name else _by_name(vm, own, ask, seen, config)
+    if not isinstance(swap, Swap):
+        return swap
+    return guards.not_its_turn(vm, swap.sets, seen.fleet, config) or swap
+
+
+def _by_name(vm: Vm, own: Nic, ask: Ask, seen: ObservedVm, config: NicsConfig) -> Swap | Wait | Refusal:
+    gains = [seen.nics.get(nic) or _modelled_on(own, nic) for nic in ask.named if nic not in vm.nics]
+    swap = _swap(vm, own, gains, ask, seen, config)
+    taken = (_taken(vm, nic, seen) for nic in gains)
+    return guards.misfit(vm, own, swap.gains, swap.displaces, config) or next(filter(None, taken), swap)
+
+
+def _from_set(vm: Vm, own: Nic, ask: Ask, seen: ObservedVm, config: NicsConfig) -> Swap | Wait | Refusal:
+    def preference(nic: Nic) -> tuple[int, ResourceId]:
+        tenure, claim = seen.tenures.get(nic.id), seen.claims.get(nic.id)
+        if claim and claim.holder.lower() == vm.id.name.lower():
+            return 0, nic.id
+        # Another zone's NIC comes last: its own replacement may be on the way.
+        return 2 if not (tenure and tenure.vm) else 1 if tenure.zone == vm.zone else 3, nic.id
+
+    members = sorted((nic for nic in seen.nics.values() if ask.covers(nic.id, nic.tags)), key=preference)
+    if not members:
+        groups = ", ".join(group.name for group in config.groups_for(vm.id))
+        return Refusal(
+            "set-empty",
+            f"{vm.id.name} asks for the set {ask.set_name!r}, which has no NIC in {groups}. "
+            f"Tag NICs there with {marks.SET}={ask.set_name}.",
+        )
+    misfits: list[Refusal] = []
+    holders: list[ResourceId] = []
+    for nic in members:
+        swap = _swap(vm, own, [nic], ask, seen, config)
+        if refusal := guards.misfit(vm, own, swap.gains, swap.displaces, config):
+            misfits.append(refusal)
+        elif taken := _taken(vm, nic, seen):
+            holders += taken.holders
+        else:
+            return swap
+    if len(misfits) == len(members):
+        return misfits[0]
+    return Taken(
+        "set-exhausted",
+        f"{vm.id.name} waits for a NIC of the set {ask.set_name!r}: all that fit it are held or claimed. "
+        "It moves when one is freed or added.",
+        holders=tuple(holders[:50]),
+    )
+
+
+def _taken(vm: Vm, nic: Nic, seen: ObservedVm) -> Taken | None:
+    waits = f"{vm.id.name} waits for NIC {nic.id.short}"
+    if nic.vm and nic.vm != vm.id:
+        message = f"{waits}, which {nic.vm.name} still holds. It moves when {nic.vm.name} is deleted."
+        return Taken("nic-held", message, holders=(nic.vm,))
+    claim = seen.claims.get(nic.id)
+    if claim and claim.binds(seen.now) and claim.holder.lower() != vm.id.name.lower():
+        claimant = claim.vm.name if claim.vm else claim.holder or "a VM still to be created"
+        message = f"{waits}, which is claimed for {claimant}. It moves if that claim ends unused."
+        return Taken("nic-claimed", message, holders=(claim.vm,) if claim.vm else ())
+    if nic.busy:
+        return Taken("nic-busy", f"{waits}, which Azure is still changing ({nic.state}).", 5)
+    return None
+
+
+def _swap(vm: Vm, own: Nic, gains: list[Nic], ask: Ask, seen: ObservedVm, config: NicsConfig) -> Swap:
+    displaces = config.attach == "primary" and not ask.covers(own.id, own.tags)
+    stable = {nic.id for nic in held(seen)}
+    kept = [
+        replace(each, delete_option="Detach") if each.nic in stable else each
+        for each in vm.attachments
+        if not (displaces and each.nic == own.id)
+    ]
+    added = [Attachment(nic.id, displaces and nic is gains[0], "Detach") for nic in gains]
+    accelerated_now = any(seen.nics[nic].accelerated for nic in vm.nics if nic in seen.nics)
+    return Swap(
+        gains=tuple(gains),
+        displaces=own if displaces else None,
+        attachments=tuple(sorted([*kept, *added], key=lambda each: not each.primary)),
+        asks_more_of_size=len(kept) + len(added) > len(vm.nics)
+        or (any(nic.accelerated for nic in gains) and not accelerated_now),
+    )
+
+
+def _modelled_on(own: Nic, nic: ResourceId) -> Nic:
+    """A new NIC has the subnet, security and settings of the VM's own, and none of its addresses or pools."""
+    configurations = tuple(
+        replace(each, ip="", static=False, public_ip=None, pools=(), nat_rules=())
+        for each in own.configurations
+        if each is own.main or each.version != own.main.version
+    )
+    return replace(
+        own,
+        id=nic,
+        tags=Tags(),
+        etag=None,
+        state="Succeeded",
+        document=None,
+        guid="",
+        vm=None,
+        configurations=configurations,
+    )

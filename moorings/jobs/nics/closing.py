@@ -1,0 +1,59 @@
+"""Ends a move: in one commit, frees its slot and its claims and records what it left behind."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from moorings.config.nics import NicsConfig
+from moorings.engine.plan import Facts, Plan, Record, Wake
+from moorings.jobs.nics import line
+from moorings.jobs.nics.entries import Displaced, Move
+from moorings.jobs.nics.observed import ObservedVm
+from moorings.journal import Change, Drop, Put
+
+
+def close(seen: ObservedVm, move: Move, config: NicsConfig, *, swapped: bool, also: Sequence[Change]) -> Plan:
+    fleet = seen.fleet.closing(move.vm)
+    if swapped and not move.failed and not fleet.halted:
+        fleet = replace(fleet, failures=0)
+    changes = [Drop(move), Put(fleet), *also]
+    changes += [Drop(claim) for claim in seen.claims.values() if claim.vm_id == move.vm_id]
+    changes += [Put(displaced) for displaced in _displaced(seen, move)]
+    if move.setback and seen.waiting:
+        changes.append(
+            Put(replace(seen.waiting, setback=move.fingerprint, setback_cause=move.given_up[:1000]))
+        )
+    # The pause lets a listing that offered a taken NIC catch up.
+    itself = Wake(move.vm, 0 if swapped else 5, every_job=swapped)
+    wakes = [itself, *line.next_in_turn(seen, config.max_moves - len(fleet.moves))]
+    wakes += [] if swapped else line.waiting_on(seen)
+    facts: Facts = (
+        {"downtime": round(move.running_since - move.stopped_at, 1)}
+        if move.running_since and move.stopped_at
+        else {}
+    )
+    down = f" It was down for {facts['downtime']:.0f} s." if facts else ""
+    if swapped:
+        nics = ", ".join(
+            f"NIC {nic.short}" + (f" ({seen.nics[nic].main.ip})" if nic in seen.nics else "")
+            for nic in move.gained
+        )
+        action, reason = "moved", f"{move.vm.name} has {nics}.{down}"
+    else:
+        action, reason = (
+            "released",
+            f"The move of {move.vm.name} is over with no swap: {move.given_up.rstrip('.')}.{down}",
+        )
+    return [Record(action=action, reason=reason, facts=facts, changes=changes, then=wakes)]
+
+
+def _displaced(seen: ObservedVm, move: Move) -> list[Displaced]:
+    """A NIC that was itself a stable one is free again, not displaced: it must never be deleted for this."""
+    kept = seen.vm.nics if seen.vm else ()
+    known = {nic: entry.version for nic, entry in seen.displaced.items()}
+    return [
+        Displaced(nic=nic.id, guid=nic.guid, vm=move.vm, vm_id=move.vm_id, version=known.get(nic.id))
+        for lost in move.lost
+        if (nic := seen.nics.get(lost))
+        and lost not in kept
+        and not (nic.owned or nic.set_name or lost in seen.tenures)
+    ]

@@ -1,0 +1,95 @@
+"""What an operator does to this job by hand: claim a NIC for a VM to come, and resume after failures."""
+
+from dataclasses import replace
+
+from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_random
+
+from moorings import marks
+from moorings.asks import nic_named
+from moorings.azure.models.network import Nic
+from moorings.config import Config
+from moorings.engine.runtime import Runtime
+from moorings.engine.view import View
+from moorings.errors import ConfigError, Conflict, Rejected
+from moorings.ids import ResourceId
+from moorings.jobs.nics.entries import Claim, Fleet, Tenure, Waiting
+from moorings.jobs.nics.observe import set_members
+from moorings.journal import Put
+
+_until_won = retry(
+    retry=retry_if_exception_type(Conflict),
+    stop=stop_after_attempt(20),
+    wait=wait_random(0, 0.2),
+    reraise=True,
+)
+
+
+@_until_won
+def claim(
+    runtime: Runtime, config: Config, name: str, *, holder: str, zone: str, seconds: float
+) -> ResourceId:
+    """Promises a free NIC of the set `name`, or the NIC `name`. One `holder` always gets the same."""
+    view = runtime.view()
+    nics = [nic for nic in _candidates(view, config, name) if not (nic.service or nic.tags.ignored)]
+    if not nics:
+        groups = ", ".join(scope.name for scope in config.nic_scopes)
+        raise Rejected(
+            f"No NIC in {groups} is called {name!r} or tagged {marks.SET}={name}. Create one there."
+        )
+    for nic in nics:
+        if holder and nic.vm and nic.vm.name.lower() == holder.lower():
+            return nic.id
+    claims = {key: each for key, each in view.entries(Claim).items() if each.binds(view.now)}
+    own = {key for key, each in claims.items() if holder and each.holder.lower() == holder.lower()}
+
+    def preference(nic: Nic) -> tuple[bool, bool, bool, ResourceId]:
+        tenure = view.entry(Tenure, nic.id.key)
+        return nic.id.key not in own, not (tenure and tenure.zone == zone), bool(tenure), nic.id
+
+    for listed in sorted(
+        (nic for nic in nics if nic.id.key in own or nic.id.key not in claims), key=preference
+    ):
+        if not listed.vm and (fresh := view.read(Nic, listed.id)) and not fresh.vm:
+            known = view.entries(Claim).get(fresh.id.key)
+            version = known.version if known else None
+            runtime.journal.save(
+                Claim(nic=fresh.id, holder=holder, expires=view.now + seconds, version=version)
+            )
+            return fresh.id
+    raise Rejected(f"No NIC of {name!r} is free: each is held or claimed. `moorings status` shows by whom.")
+
+
+def _candidates(view: View, config: Config, name: str) -> list[Nic]:
+    if not config.nics:
+        raise ConfigError("The configuration has no nics section, so no NIC may be claimed.")
+    if not name.strip():
+        raise ConfigError("Name a set or a NIC.")
+    if members := set_members(view, config.nic_scopes, name.strip()):
+        return members
+    try:
+        spelt = nic_named(name.strip(), ResourceId.of(config.subscription, "any"))
+    except ValueError as error:
+        raise ConfigError(str(error)) from None
+    named = [
+        nic
+        for nic in view.all(Nic, config.nic_scopes)
+        if nic.id.name.lower() == spelt.name.lower()
+        and ("/" not in name or nic.id.group.lower() == spelt.group.lower())
+    ]
+    if len(named) > 1:
+        raise ConfigError(
+            f"{name!r} could be {' or '.join(nic.id.short for nic in named)}. Name its group too."
+        )
+    return named
+
+
+@_until_won
+def resume(runtime: Runtime) -> tuple[bool, list[ResourceId]]:
+    """Lifts the halt and lets failed moves be tried again. Returns whether it was halted, and those VMs."""
+    set_back = [each for each in runtime.journal.scan(Waiting) if each.setback]
+    for waiting in set_back:
+        runtime.journal.commit(Put(replace(waiting, setback="", setback_cause="")))
+    fleet = runtime.journal.get(Fleet, Fleet().key)
+    if fleet and fleet.failures:
+        runtime.journal.commit(Put(replace(fleet, failures=0)))
+    return bool(fleet and fleet.halted), [each.vm for each in set_back]

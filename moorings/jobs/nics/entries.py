@@ -1,0 +1,174 @@
+"""What the job keeps in the journal. Tags can be erased or forged, so no move is resumed from one."""
+
+from dataclasses import dataclass, field, replace
+from typing import ClassVar, Literal
+
+from moorings.azure.models.compute import Attachment
+from moorings.ids import ResourceId
+from moorings.journal import Entry
+
+SEND_WITHIN = 20
+"""A call may leave this many seconds after the look that decided on it began, and no later."""
+LEASE = 30
+"""After this many seconds another worker may take over an unconfirmed call. The gap allows for clock skew."""
+FAILURES_TO_HALT = 3
+
+Action = Literal["deallocate", "swap", "swap-back", "start"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class AboutVm(Entry):
+    vm: ResourceId
+
+    @property
+    def key(self) -> str:
+        return self.vm.key
+
+
+@dataclass(frozen=True, kw_only=True)
+class AboutNic(Entry):
+    nic: ResourceId
+
+    @property
+    def key(self) -> str:
+        return self.nic.key
+
+
+@dataclass(frozen=True)
+class Call:
+    """A request to Azure, recorded before it is sent."""
+
+    action: Action
+    decided: float
+    confirmed: bool = False
+    operation: str | None = None
+    error: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Move(AboutVm):
+    """All that another worker needs to finish, or undo, a swap."""
+
+    kind: ClassVar[str] = "move"
+    vm_id: str
+    ask: str
+    fingerprint: str
+    old: tuple[Attachment, ...]
+    new: tuple[Attachment, ...]
+    was_running: bool
+    agent_was_ready: bool
+    opened: float
+    call: Call | None = None
+    not_before: float = 0
+    stops: int = 0
+    """Deallocations that may have been sent."""
+    stopped_at: float | None = None
+    running_since: float | None = None
+    given_up: str = ""
+    """Why the swap is no longer wanted, or did not work."""
+    failed: bool = False
+    """Whether this move has counted towards the halt."""
+    setback: bool = False
+    """Whether trying the same swap again would only stop the VM for nothing."""
+    swaps_back: int = 0
+    failed_starts: int = 0
+
+    @property
+    def gained(self) -> list[ResourceId]:
+        return [each.nic for each in self.new if each.nic not in {old.nic for old in self.old}]
+
+    @property
+    def lost(self) -> list[ResourceId]:
+        return [each.nic for each in self.old if each.nic not in {new.nic for new in self.new}]
+
+    @property
+    def owes_a_start(self) -> bool:
+        return self.was_running and self.stops > 0 and self.running_since is None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fleet(Entry):
+    """The moves under way. Every move opens and closes through this one entry, which makes the cap exact."""
+
+    kind: ClassVar[str] = "fleet"
+    moves: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """For each moving VM's key, the sets that its NICs belong to."""
+    failures: int = 0
+    """In a row."""
+
+    @property
+    def key(self) -> str:
+        return "fleet"
+
+    @property
+    def halted(self) -> bool:
+        return self.failures >= FAILURES_TO_HALT
+
+    def opening(self, vm: ResourceId, sets: tuple[str, ...]) -> "Fleet":
+        return replace(self, moves={**self.moves, vm.key: sets})
+
+    def closing(self, vm: ResourceId) -> "Fleet":
+        return replace(self, moves={key: sets for key, sets in self.moves.items() if key != vm.key})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Doubt(AboutVm):
+    """Deallocations that were never confirmed. A stalled worker may still deliver them."""
+
+    kind: ClassVar[str] = "doubt"
+    count: int
+    until: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Waiting(AboutVm):
+    """A VM that asks and is not served yet."""
+
+    kind: ClassVar[str] = "waiting"
+    vm_id: str
+    ask: str
+    since: float
+    was_new: bool
+    code: str = ""
+    """What it last waited for."""
+    holders: tuple[ResourceId, ...] = ()
+    """The VMs whose going would end the wait."""
+    setback: str = ""
+    """The fingerprint of a swap that failed."""
+    setback_cause: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Claim(AboutNic):
+    """A NIC that is promised. A move's claim names a `vm_id`, and lasts as long as the move."""
+
+    kind: ClassVar[str] = "claim"
+    vm: ResourceId | None = None
+    vm_id: str = ""
+    holder: str = ""
+    """Who is meant, for a claim made by `moorings nic claim`."""
+    expires: float | None = None
+
+    def binds(self, now: float) -> bool:
+        return self.expires is None or now < self.expires
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tenure(AboutNic):
+    """Who last held a stable NIC, and since when it has been free."""
+
+    kind: ClassVar[str] = "tenure"
+    vm: ResourceId | None = None
+    zone: str = ""
+    free_since: float | None = None
+    free_etag: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Displaced(AboutNic):
+    """A VM's own NIC, which a stable one replaced."""
+
+    kind: ClassVar[str] = "displaced"
+    guid: str
+    vm: ResourceId
+    vm_id: str

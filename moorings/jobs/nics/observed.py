@@ -1,0 +1,78 @@
+"""What the planners are given."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from moorings.asks import Ask, BadAsk
+from moorings.azure.models.compute import Size, Vm
+from moorings.azure.models.network import Nic
+from moorings.azure.models.operation import Operation
+from moorings.ids import ResourceId
+from moorings.jobs.nics.entries import Claim, Displaced, Doubt, Fleet, Move, Tenure, Waiting
+
+
+@dataclass(frozen=True, kw_only=True)
+class Preflight:
+    """What is read only when a VM is about to be stopped."""
+
+    locks: tuple[ResourceId, ...]
+    missing_rights: tuple[str, ...]
+    size: Size | None
+    """Read only if the swap asks more of the size than the VM does now."""
+    address_pools: tuple[ResourceId, ...]
+    """Other people's IP-based pools that hold the address of the NIC to be displaced."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Moving:
+    """A move whose call is still running or leased. The VM is not read: its GETs are rationed."""
+
+    now: float
+    move: Move
+
+
+@dataclass(frozen=True, kw_only=True)
+class ObservedVm:
+    id: ResourceId
+    now: float
+    vm: Vm | None
+    ask: Ask | BadAsk | None
+    move: Move | None
+    doubt: Doubt | None
+    waiting: Waiting | None
+    operation: Operation | None = None
+    fleet: Fleet = field(default_factory=Fleet)
+    line: tuple[Waiting, ...] = ()
+    """Other VMs that wait, longest first."""
+    nics: Mapping[ResourceId, Nic] = field(default_factory=dict)
+    """Those attached, named or in the set, if they exist."""
+    claims: Mapping[ResourceId, Claim] = field(default_factory=dict)
+    tenures: Mapping[ResourceId, Tenure] = field(default_factory=dict)
+    displaced: Mapping[ResourceId, Displaced] = field(default_factory=dict)
+    unserved: tuple[ResourceId, ...] = ()
+    """For a VM that is gone: those that lack their NIC and were never seen waiting."""
+    preflight: Preflight | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ObservedNic:
+    id: ResourceId
+    now: float
+    nic: Nic | None
+    in_reach: bool
+    claim: Claim | None
+    tenure: Tenure | None
+    displaced: Displaced | None
+    displacer_gone: bool
+    asked_for: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class ObservedUniform:
+    """A Uniform scale set, or one of its instances."""
+
+    id: ResourceId
+    asks: bool
+
+
+Observed = Moving | ObservedVm | ObservedNic | ObservedUniform

@@ -1,0 +1,49 @@
+"""The changes that this job makes to Azure."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from moorings.azure.models.compute import Attachment, Vm
+from moorings.azure.models.network import Nic
+from moorings.engine.plan import Step
+from moorings.jobs.nics.entries import Claim, Move
+from moorings.journal import Change
+
+
+@dataclass(frozen=True, kw_only=True)
+class CreateNic(Step):
+    action: str = "create-nic"
+    nic: Nic
+
+
+@dataclass(frozen=True, kw_only=True)
+class PinIp(Step):
+    action: str = "pin-ip"
+    nic: Nic
+
+
+@dataclass(frozen=True, kw_only=True)
+class DeleteNic(Step):
+    action: str = "delete-nic"
+    nic: Nic
+    claim: Claim
+    """Taken first, so that no move is opened for a NIC that is going."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class KeepOnDelete(Step):
+    action: str = "keep-on-delete"
+    vm: Vm
+    attachments: Sequence[Attachment]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Send(Step):
+    """One leased call of a move."""
+
+    leased: Move
+    """The move with its call recorded."""
+    unsent: Move
+    """The move to put back if the call surely did nothing."""
+    etag: str | None
+    also: Sequence[Change] = ()

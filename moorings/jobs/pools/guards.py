@@ -1,0 +1,86 @@
+"""What Azure will not allow a machine to join, told before it is asked."""
+
+from collections.abc import Iterable
+
+from moorings import ids, marks
+from moorings.azure.models.balancers import Balancer, Pool
+from moorings.azure.models.network import Nic, PublicIp
+from moorings.engine.plan import Refusal
+from moorings.ids import ResourceId
+from moorings.jobs.pools.observe import Surroundings
+
+
+def _cannot(machine: ResourceId, pool: Pool) -> str:
+    return f"{machine.short} cannot join the pool {pool.id.short}"
+
+
+def other_vnet(machine: ResourceId, nic: Nic, pool: Pool, vnet: ResourceId | None) -> Refusal | None:
+    if vnet and nic.vnet and nic.vnet != vnet:
+        return Refusal(
+            "pool-other-vnet",
+            f"{_cannot(machine, pool)}, which serves the VNet {vnet.short}, while the machine is in "
+            f"{nic.vnet.short}. Narrow the match.",
+        )
+    return None
+
+
+def cannot_join_by_ip(
+    machine: ResourceId, nic: Nic, pool: Pool, balancer: Balancer, around: Surroundings
+) -> Refusal | None:
+    if pool.nics:
+        return Refusal("pool-mixed-kinds", f"{_cannot(machine, pool)} by IP: it holds NICs. Remove by: ip.")
+    if balancer.sku == "Basic":
+        return Refusal(
+            "pool-mixed-skus",
+            f"{_cannot(machine, pool)} by IP: a Basic balancer takes only NICs. Remove by: ip.",
+        )
+    return other_vnet(machine, nic, pool, around.vnets.get(balancer.id))
+
+
+def cannot_join_by_nic(
+    machine: ResourceId,
+    nic: Nic,
+    pool: Pool,
+    balancer: Balancer,
+    staying: Iterable[ResourceId],
+    around: Surroundings,
+) -> Refusal | None:
+    """`staying` are the other pools that the NIC will be in."""
+    cannot = _cannot(machine, pool)
+    if machine.is_a(ids.INSTANCE):
+        return Refusal(
+            "pool-uniform-instance",
+            f"{cannot}: a Uniform instance's NIC follows its scale set. Use an IP-based pool (by: ip), "
+            "or add the pool to the scale set.",
+        )
+    if pool.addresses and pool.id.is_a(ids.BALANCER_POOL):
+        return Refusal("pool-mixed-kinds", f"{cannot} by NIC: it holds IP addresses. Remove by: nic.")
+    if len(nic.tags) >= marks.MAX_TAGS and marks.OWN_POOLS not in nic.tags:
+        return Refusal(
+            "too-many-tags",
+            f"{cannot}: NIC {nic.id.short} has no room for the {marks.OWN_POOLS} tag. Remove one.",
+        )
+    if refusal := other_vnet(machine, nic, pool, around.vnets.get(balancer.id)):
+        return refusal
+    if pool.id.is_a(ids.GATEWAY_POOL):
+        return None
+    known = (around.balancers.get(each.parent) for each in staying if each.is_a(ids.BALANCER_POOL))
+    others = [other for other in known if isinstance(other, Balancer) and other.id != balancer.id]
+    with_a_sku: list[Balancer | PublicIp] = [*others, *around.public_ips]
+    for other in with_a_sku:
+        if (other.sku == "Basic") != (balancer.sku == "Basic"):
+            return Refusal(
+                "pool-mixed-skus",
+                f"{cannot}, whose balancer is {balancer.sku}: the NIC already has {other.id.short}, which is "
+                f"{other.sku}. Upgrade the Basic one.",
+            )
+    for rival in others:
+        if bool(rival.vnet) == bool(balancer.vnet):
+            kind = "internal" if rival.vnet else "public"
+            return Refusal(
+                "pool-second-balancer",
+                f"{cannot}: it is behind the {kind} balancer {rival.id.short}, and Azure allows one "
+                "of each kind. "
+                "Use a pool of that balancer.",
+            )
+    return None

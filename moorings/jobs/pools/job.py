@@ -1,0 +1,127 @@
+"""The job, as the engine sees it."""
+
+from collections.abc import Iterator, Sequence
+
+from moorings import ids, marks
+from moorings.azure.models.balancers import Pool
+from moorings.azure.models.base import Json, properties
+from moorings.azure.models.network import BALANCER_POOLS, GATEWAY_POOLS, Nic
+from moorings.azure.writes import Writes
+from moorings.config import Config
+from moorings.engine.job import Inventory
+from moorings.engine.plan import Effect, Follow, Plan, Step, Verdict
+from moorings.engine.view import View
+from moorings.errors import Trouble
+from moorings.ids import ResourceId
+from moorings.jobs.pools.members import Member, Rules, joins_by_ip
+from moorings.jobs.pools.observe import (
+    Observed,
+    ObservedMachine,
+    ObservedNic,
+    ObservedPool,
+    observe_machine,
+    observe_pool,
+)
+from moorings.jobs.pools.plan import SetAddresses, SetNicPools, plan_machine, plan_nic, plan_pool
+from moorings.kubernetes.cluster import Cluster
+from moorings.kubernetes.nodes import Nodes
+from moorings.kubernetes.verdicts import about_nodes
+
+
+class PoolsJob:
+    name = "pools"
+
+    def __init__(self, config: Config, writes: Writes, cluster: Cluster) -> None:
+        self._config = config
+        self._writes = writes
+        self._cluster = cluster
+        self._rules: Rules = {
+            rule.pool: [each for each in config.pools if each.pool == rule.pool] for rule in config.pools
+        }
+        self.follows_nodes = any(rule.needs_node for rule in config.pools)
+
+    def handles(self, resource: ResourceId) -> bool:
+        if resource.is_a(ids.VM, ids.INSTANCE):
+            return resource.within(self._config.scopes)
+        if resource.is_a(ids.NIC):
+            return resource.within(self._config.reach)
+        return resource.is_a(ids.BALANCER_POOL) and resource in self._rules
+
+    def _nodes(self, view: View) -> Nodes | Trouble:
+        return self._cluster.nodes(view) if self.follows_nodes else Nodes({}, {})
+
+    def survey(self, view: View) -> Iterator[ResourceId | Verdict]:
+        yield from about_nodes(self._nodes(view), self._config.scopes)
+        yield from (machine.id for machine in view.machines(self._config.scopes))
+        yield from filter(self.handles, (member.machine for member in view.entries(Member).values()))
+        yield from (
+            nic.id for nic in view.all(Nic, self._config.reach) if marks.OWN_POOLS in nic.tags and not nic.vm
+        )
+        yield from filter(self.handles, self._rules)
+
+    def observe(self, resource: ResourceId, view: View) -> Observed:
+        if resource.is_a(ids.NIC):
+            return ObservedNic(nic=view.read(Nic, resource))
+        if not resource.is_a(ids.BALANCER_POOL):
+            return observe_machine(resource, self._rules, self._nodes(view), view)
+        pool = view.read(Pool, resource)
+        if pool and (pool.own_ips or joins_by_ip(self._rules[resource], pool)):
+            return observe_pool(pool, self._rules, self._nodes(view), self._config.scopes, view)
+        return None
+
+    def plan(self, observed: Observed) -> Plan:
+        match observed:
+            case ObservedMachine():
+                return plan_machine(observed, self._rules, self._config.reach)
+            case ObservedNic():
+                return plan_nic(observed, self._rules, self._config.reach)
+            case ObservedPool():
+                return plan_pool(observed, self._rules)
+            case None:
+                return []
+
+    def apply(self, step: Step) -> Sequence[Effect]:
+        match step:
+            case SetNicPools():
+                return [Follow(self._writes.replace_nic(step.nic.id, _with_pools(step)))]
+            case SetAddresses():
+                return [Follow(self._writes.replace_pool(step.pool.id, _with_addresses(step)))]
+        raise TypeError(f"not a step of this job: {step}")
+
+    def inventory(self, view: View) -> Inventory:
+        return {}
+
+
+def _with_pools(step: SetNicPools) -> Json:
+    document = step.nic.editable()
+    for configuration in properties(document)["ipConfigurations"]:
+        given = properties(configuration)
+        for key, kind in ((BALANCER_POOLS, ids.BALANCER_POOL), (GATEWAY_POOLS, ids.GATEWAY_POOL)):
+            pools = [pool for pool in given.get(key) or () if ResourceId(pool["id"]) not in step.leave]
+            if configuration["name"] == step.nic.main.name:
+                pools += [{"id": pool.text} for pool in step.join if pool.is_a(kind)]
+            if pools or key in given:
+                given[key] = pools
+    mark = {marks.OWN_POOLS: step.roster.value} if step.roster.tokens else {}
+    return document | {"tags": step.nic.tags.without(marks.OWN_POOLS) | mark}
+
+
+def _with_addresses(step: SetAddresses) -> Json:
+    document = step.pool.editable()
+    pool = document.setdefault("properties", {})
+    kept = [
+        each
+        for each in pool.get("loadBalancerBackendAddresses") or ()
+        if each["name"].lower() not in step.remove
+    ]
+    pool["loadBalancerBackendAddresses"] = kept + [
+        {
+            "name": each.name,
+            "properties": {
+                "ipAddress": each.ip,
+                **({"virtualNetwork": {"id": each.vnet.text}} if each.vnet else {}),
+            },
+        }
+        for each in step.add
+    ]
+    return document

@@ -1,0 +1,77 @@
+"""Who belongs in a pool, and under what NIC or address."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from moorings import marks
+from moorings.asks import Ask, ask_of
+from moorings.azure.models.balancers import BackendAddress, Pool
+from moorings.azure.models.compute import Machine
+from moorings.azure.models.network import Nic
+from moorings.config.pools import PoolRule
+from moorings.errors import Trouble
+from moorings.ids import ResourceId
+from moorings.journal import Entry
+from moorings.kubernetes.nodes import Nodes
+
+Rules = Mapping[ResourceId, Sequence[PoolRule]]
+"""By pool."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Member(Entry):
+    """A hint: a deleted VM no longer says which NICs and pools it had. Without it, the sweep finds them."""
+
+    kind: ClassVar[str] = "pool-member"
+    machine: ResourceId
+    nics: tuple[ResourceId, ...]
+    pools: tuple[ResourceId, ...]
+    """Those that it is in by its IP."""
+
+    @property
+    def key(self) -> str:
+        return self.machine.key
+
+
+def belongs(machine: Machine | None, rules: Sequence[PoolRule], nodes: Nodes | Trouble) -> bool | None:
+    """None: leave it as it is, because it is exempt, or the answer is in a cluster that cannot be reached."""
+    if machine is None or machine.state == "Deleting":
+        return False
+    if machine.tags.ignored:
+        return None
+    matches = [rule.match for rule in rules if rule.match and not rule.retired]
+    node = nodes.by_machine.get(machine.id) if isinstance(nodes, Nodes) else None
+    if any(match.holds(machine.id, machine.tags, node) for match in matches):
+        return True
+    return None if isinstance(nodes, Trouble) and any(match.needs_node for match in matches) else False
+
+
+def serving_nic(machine: Machine, nics: Mapping[ResourceId, Nic]) -> Nic | None:
+    """The machine's stable NIC if it has one, since that is the address it is known by; else its primary."""
+    ask = ask_of(machine.id, machine.tags)
+    attached = [
+        nics[each.nic]
+        for each in sorted(machine.attachments, key=lambda each: not each.primary)
+        if each.nic in nics
+    ]
+    stable = (nic for nic in attached if isinstance(ask, Ask) and ask.covers(nic.id, nic.tags))
+    return next(stable, nics.get(machine.primary_nic) if machine.primary_nic else None)
+
+
+def joins_by_ip(rules: Sequence[PoolRule], pool: Pool) -> bool:
+    chosen = next((rule.by for rule in rules if rule.by != "auto"), "auto")
+    return chosen == "ip" or (chosen == "auto" and bool(pool.addresses or pool.vnet))
+
+
+def address_name(machine: ResourceId) -> str:
+    readable = re.sub(r"[^a-z0-9]+", "-", "-".join(machine.names).lower())[:58]
+    return f"{marks.OWN_ADDRESS_PREFIX}{readable}-{marks.digest(machine.key, length=12)}"
+
+
+def address_for(machine: ResourceId, nic: Nic | None, pool: Pool) -> BackendAddress | None:
+    """None if the NIC has no IP yet, or someone else has put that IP in the pool already."""
+    if nic is None or not nic.main.ip or nic.main.ip in pool.other_ips:
+        return None
+    return BackendAddress(address_name(machine), nic.main.ip, None if pool.vnet else nic.vnet)

@@ -1,0 +1,193 @@
+"""Plans tags for a VM, a Uniform instance, or a scale set that stands in for its instances."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from moorings import marks
+from moorings.azure.models.base import Resource
+from moorings.azure.models.compute import Instance, Machine, ScaleSet
+from moorings.config.tags import TagsConfig
+from moorings.engine.plan import Decision, LookAgain, Note, Plan, Record, Step, Wait, Wake
+from moorings.errors import Trouble
+from moorings.ids import ResourceId
+from moorings.jobs.tags.difference import Difference, difference
+from moorings.jobs.tags.entries import ReadBack, Trial
+from moorings.jobs.tags.wanted import Wanted, wanted_for
+from moorings.journal import Change, Drop, Put
+from moorings.kubernetes.nodes import Node, Nodes
+from moorings.kubernetes.verdicts import about_nodes
+
+
+@dataclass(frozen=True, kw_only=True)
+class Observed:
+    now: float
+    resource: Machine | ScaleSet | None
+    nodes: Nodes | Trouble
+    alone: bool
+    """Looked at by itself, so no survey has said whether the cluster can be reached."""
+    trial: Trial | None = None
+    read_back: ReadBack | None = None
+    instances: tuple[Instance, ...] = ()
+
+    def node_of(self, machine: ResourceId) -> Node | None:
+        return self.nodes.by_machine.get(machine) if isinstance(self.nodes, Nodes) else None
+
+    @property
+    def verdict(self) -> str:
+        return self.trial.standing(self.now) if self.trial else ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class MergeTags(Step):
+    action: str = "tag"
+    resource: ResourceId
+    tags: Mapping[str, str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class DeleteTags(Step):
+    action: str = "untag"
+    resource: ResourceId
+    tags: Mapping[str, str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class OfferTags(Step):
+    """Sends an instance its tags. Nothing is reported as tagged until it is read back."""
+
+    action: str = "offer-tags"
+    instance: Instance
+    tags: Mapping[str, str]
+    read_back: ReadBack
+    trial: Trial | None
+
+
+def plan(seen: Observed, config: TagsConfig) -> Plan:
+    resource, complete = seen.resource, isinstance(seen.nodes, Nodes)
+    if resource is None:
+        leftovers = [Drop(entry) for entry in (seen.read_back, seen.trial) if entry]
+        return [Record(changes=leftovers)] if leftovers else []
+    if resource.tags.ignored or resource.state == "Deleting":
+        return []
+    unreachable = about_nodes(seen.nodes, ()) if seen.alone and not complete else []
+    if isinstance(resource, ScaleSet):
+        return [*unreachable, *_plan_scale_set(resource, seen, config)] if complete else unreachable
+    found = difference(resource, wanted_for(resource, seen.node_of(resource.id), config), complete)
+    steps = (
+        _plan_instance(resource, found, seen) if isinstance(resource, Instance) else _patch(resource, found)
+    )
+    return [*unreachable, *steps, *found.refusals]
+
+
+def _spelt(tags: Mapping[str, str]) -> str:
+    return ", ".join(f"{key}={value}" for key, value in tags.items() if key != marks.OWN_TAGS)
+
+
+def _patch(resource: Resource, found: Difference) -> list[Decision]:
+    """Deletes come first: they make room, and a crash in between leaves only a mark with no tag."""
+    name, steps = resource.id.short, list[Decision]()
+    if found.delete:
+        gone = _spelt(found.delete) or marks.OWN_TAGS
+        reason = f"Remove {gone} from {name}: Moorings set it, and no rule or label asks for it now."
+        steps.append(DeleteTags(reason=reason, resource=resource.id, tags=found.delete))
+    if found.merge:
+        added = _spelt(found.merge)
+        reason = (
+            f"Tag {name} with {added}." if added else f"Bring the {marks.OWN_TAGS} mark of {name} up to date."
+        )
+        steps.append(MergeTags(reason=reason, resource=resource.id, tags=found.merge))
+    return steps
+
+
+def _tags_digest(resource: Resource) -> str:
+    return marks.digest(*sorted(f"{key.lower()}={value}" for key, value in resource.tags.items()))
+
+
+def _plan_instance(instance: Instance, found: Difference, seen: Observed) -> list[Decision]:
+    name = instance.id.short
+    if seen.read_back:
+        if instance.busy:
+            return [Wait("reading-back", f"{name} waits for Azure to finish updating it.", 10)]
+        return _read_back(instance, seen.read_back, found, seen)
+    if not found or seen.verdict == "dropped":
+        return []
+    if instance.busy or seen.verdict == "trying":
+        return [Wait("instance-busy", f"{name} waits for an update in its scale set to end.")]
+    changes = "; ".join(
+        filter(None, [_spelt(found.merge), f"without {_spelt(found.delete)}" if found.delete else ""])
+    )
+    version = seen.trial.version if seen.trial else None
+    return [
+        OfferTags(
+            reason=f"Send tags to {name}, and read them back, because Azure may drop them.",
+            instance=instance,
+            tags=instance.tags.without(*found.delete, *found.merge) | found.merge,
+            read_back=ReadBack(
+                instance=instance.id,
+                tags_before=_tags_digest(instance),
+                reason=f"{name} kept its tags: {changes}.",
+            ),
+            # One instance goes first, so that a scale set that drops tags costs one write.
+            trial=None
+            if seen.verdict
+            else Trial(scale_set=instance.id.parent, verdict="trying", at=seen.now, version=version),
+        )
+    ]
+
+
+def _read_back(instance: Instance, read_back: ReadBack, found: Difference, seen: Observed) -> list[Decision]:
+    scale_set = instance.id.parent
+    trial = seen.trial or Trial(scale_set=scale_set, verdict="trying", at=seen.now)
+    if instance.state != "Succeeded" and trial.verdict == "kept":
+        return [Record(changes=[Drop(read_back)])]
+    if found and _tags_digest(instance) == read_back.tags_before:
+        message = (
+            f"Azure accepted tags for {instance.id.short} and dropped them. What all instances agree "
+            "on goes on "
+            f"the scale set {scale_set.name} instead; instances are tried again in a week."
+        )
+        changes: list[Change] = [Drop(read_back), Put(replace(trial, verdict="dropped", at=seen.now))]
+        return [Record(changes=changes, then=[Wake(scale_set)]), Note("instance-tags-dropped", message)]
+    learnt = [Put(replace(trial, verdict="kept", at=seen.now))] if trial.verdict != "kept" else []
+    others = (
+        [Wake(scale_set), *(Wake(each.id) for each in seen.instances if each.id != instance.id)]
+        if learnt
+        else []
+    )
+    reason = "" if found else read_back.reason
+    return [
+        Record(
+            action="tag",
+            reason=reason,
+            changes=[Drop(read_back), *learnt],
+            then=[*others, *([LookAgain()] if found else [])],
+        )
+    ]
+
+
+def _plan_scale_set(scale_set: ScaleSet, seen: Observed, config: TagsConfig) -> list[Decision]:
+    if seen.trial is None or seen.trial.verdict == "trying":
+        return []
+    # An instance whose node has not registered yet has no say.
+    voters = [each for each in seen.instances if seen.node_of(each.id)] or seen.instances
+    wishes = [
+        wanted_for(each, seen.node_of(each.id), config).tags for each in voters if not each.tags.ignored
+    ]
+    wishes = wishes if seen.trial.verdict == "dropped" else []
+    offered = {key: tag for wish in wishes for key, tag in wish.items()}
+    agreed = {
+        key: tag
+        for key, tag in offered.items()
+        if all(key in wish and wish[key].value == tag.value for wish in wishes)
+    }
+    found = difference(scale_set, Wanted(agreed), complete=True)
+    left_out = sorted(tag.key for key, tag in offered.items() if key not in agreed)
+    message = (
+        f"The instances of {scale_set.id.short} take no tags and differ in {', '.join(left_out)}, which "
+        "are left out."
+    )
+    return [
+        *_patch(scale_set, found),
+        *found.refusals,
+        *([Note("tags-left-out", message)] if left_out else []),
+    ]

@@ -1,0 +1,102 @@
+"""The tags that a machine should carry, made legal for Azure."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+
+from moorings import marks
+from moorings.azure.models.base import Resource
+from moorings.config.tags import NodeTags, TagsConfig
+from moorings.engine.plan import Refusal
+from moorings.kubernetes.nodes import Node
+from moorings.marks import Roster, Tags
+
+# AKS keeps its own state in these.
+_RESERVED = (marks.PREFIX, "aks-managed-")
+
+
+@dataclass(frozen=True)
+class Tag:
+    key: str
+    value: str
+    overwrite: bool = False
+
+
+@dataclass
+class Wanted:
+    tags: dict[str, Tag] = field(default_factory=dict)
+    """By key in lower case."""
+    refusals: list[Refusal] = field(default_factory=list)
+
+
+def own_tags(resource: Resource) -> Roster:
+    return Roster.read(resource.tags.get(marks.OWN_TAGS, ""))
+
+
+def _shortened(text: str, limit: int) -> str:
+    """The digest keeps two long texts apart, and lets a change beyond the cut show."""
+    return text if len(text) <= limit else f"{text[: limit - 9]}~{marks.digest(text, length=8)}"
+
+
+def legal_key(label: str) -> str:
+    replaced = (c if c.isprintable() and c not in marks.ILLEGAL_IN_KEY else "_" for c in label.strip())
+    return _shortened("".join(replaced) or "_", marks.MAX_KEY_LENGTH)
+
+
+def legal_value(value: str) -> str:
+    return _shortened("".join(c if c.isprintable() else " " for c in value).strip(), marks.MAX_VALUE_LENGTH)
+
+
+def _chosen(node: Node, config: NodeTags) -> Iterator[tuple[str, str, str]]:
+    sources: list[tuple[str, Mapping[str, str], Sequence[str]]] = [
+        ("label", node.labels, config.labels),
+        ("annotation", node.annotations, config.annotations),
+    ]
+    for kind, found, globs in sources:
+        for name in sorted(found):
+            if any(fnmatchcase(name, glob) for glob in globs):
+                yield f"{kind} {name}", legal_key(config.rename.get(name, name)), legal_value(found[name])
+
+
+def from_node(node: Node, config: NodeTags) -> Wanted:
+    wanted, sources = Wanted(), dict[str, list[str]]()
+    for source, key, value in _chosen(node, config):
+        if key.lower().startswith(_RESERVED):
+            message = (
+                f"The {source} of node {node.name} would become the reserved tag {key}. Rename it under "
+                "tags.nodes.rename."
+            )
+            wanted.refusals.append(Refusal("tag-reserved", message))
+            continue
+        wanted.tags.setdefault(key.lower(), Tag(key, value, config.overwrite))
+        sources.setdefault(key.lower(), []).append(source)
+    wanted.refusals += [
+        Refusal(
+            "tag-collision",
+            f"The {' and the '.join(rivals)} of node {node.name} would be one tag, {wanted.tags[key].key}; "
+            "only the first is copied. Rename one under tags.nodes.rename.",
+        )
+        for key, rivals in sources.items()
+        if len(rivals) > 1
+    ]
+    return wanted
+
+
+def wanted_for(machine: Resource, node: Node | None, config: TagsConfig) -> Wanted:
+    own = own_tags(machine)
+    theirs = Tags({key: value for key, value in machine.tags.items() if key not in own})
+    ruled = {
+        key.lower(): Tag(key, value, rule.overwrite)
+        for rule in config.rules
+        if rule.match.holds(machine.id, theirs, node)
+        for key, value in rule.set.items()
+    }
+    copied = from_node(node, config.nodes) if node and config.nodes else Wanted()
+    for key, tag in copied.tags.items():
+        if ruled.setdefault(key, tag).value != tag.value:
+            message = (
+                f"{machine.id.short} gets the tag {tag.key} from a rule, so its node's value is not "
+                "copied. Rename one."
+            )
+            copied.refusals.append(Refusal("tag-collision", message))
+    return Wanted(ruled, copied.refusals)

@@ -1,0 +1,1 @@
+"""The one Kubernetes cluster that an installation follows."""

@@ -1,0 +1,102 @@
+"""Reaches the cluster, by KUBECONFIG or by the app's identity."""
+
+import os
+from base64 import b64decode
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+import yaml
+
+from moorings.azure import rest
+from moorings.azure.connection import Connection
+from moorings.azure.failures import translated
+from moorings.clock import Clock
+from moorings.engine.view import View
+from moorings.errors import Busy, Conflict, Denied, Missing, Rejected, Trouble, Unanswered
+from moorings.ids import ResourceId
+from moorings.kubernetes.nodes import Node, Nodes
+from moorings.recent import Recent
+
+if TYPE_CHECKING:
+    from lightkube import Client, KubeConfig
+
+# The application that every AKS API server trusts, in all of Azure's clouds.
+_AKS_AUDIENCE = "6dae42f8-4368-4678-94ff-3960e28e3630/.default"
+_PAGE = 500
+_NODES_KEPT_FOR = 20
+# The credential renews a token that has under five minutes left, so a client made with one outlives this.
+_CLIENT_KEPT_FOR = 240
+
+
+class Cluster:
+    def __init__(self, connection: Connection, clock: Clock, aks: ResourceId | None) -> None:
+        self._connection = connection
+        self._clock = clock
+        self._aks = aks
+        self._client: Recent[Client] = Recent()
+        self._nodes: Recent[Nodes | Trouble] = Recent()
+
+    @contextmanager
+    def client(self, doing: str) -> Iterator["Client"]:
+        """Turns whatever goes wrong into `Trouble`."""
+        import httpx2
+        from lightkube import ApiError, Client, ConfigError
+
+        try:
+            yield self._client.get(lambda: Client(self._kubeconfig()), self._clock.now(), _CLIENT_KEPT_FOR)
+        except ApiError as error:
+            status = error.status.code or 0
+            kinds = {401: Denied, 403: Denied, 404: Missing, 409: Conflict, 410: Busy, 429: Busy}
+            kind = kinds.get(status, Rejected if status < 500 else Unanswered)
+            raise kind(f"{doing} failed: {error.status.message}", str(status)) from error
+        except httpx2.HTTPError as error:
+            raise Unanswered(f"{doing} failed: the cluster cannot be reached: {error}") from error
+        except (ConfigError, OSError, yaml.YAMLError) as error:
+            raise Rejected(f"{doing} failed: the kubeconfig cannot be used: {error}") from error
+
+    def _kubeconfig(self) -> "KubeConfig":
+        from lightkube import KubeConfig
+
+        if self._aks is None:
+            # Never ~/.kube/config: whichever cluster is current there would decide tags and pools.
+            if not (file := os.environ.get("KUBECONFIG")):
+                raise Rejected("No cluster is named: set KUBECONFIG, or `cluster` in the configuration.")
+            return KubeConfig.from_file(file)
+        url = rest.url_of(self._connection, self._aks, "/listClusterUserCredential", "2024-09-01")
+        with translated(f"Getting the address of the cluster {self._aks.short}"):
+            given = yaml.safe_load(
+                b64decode(rest.send(self._connection, "POST", url).json()["kubeconfigs"][0]["value"])
+            )
+            for user in given["users"]:
+                # An Entra cluster says to run kubelogin, which would only fetch this token.
+                if {"exec", "auth-provider"} & set(user["user"]):
+                    user["user"] = {"token": self._connection.credential.get_token(_AKS_AUDIENCE).token}
+        return KubeConfig.from_dict(given)
+
+    def nodes(self, view: View) -> Nodes | Trouble:
+        """A sweep lists anew; the looks that it queues share that listing for a few seconds."""
+        max_age = _NODES_KEPT_FOR if view.direct else -1
+        return view.once(Nodes, lambda: [self._nodes.get(self._list_nodes, self._clock.now(), max_age)])[0]
+
+    def _list_nodes(self) -> Nodes | Trouble:
+        from lightkube.resources import core_v1
+
+        try:
+            with self.client("Listing the cluster's nodes") as client:
+                found = [
+                    (
+                        str(meta.creationTimestamp),
+                        Node(
+                            meta.name or "",
+                            (node.spec and node.spec.providerID) or "",
+                            meta.labels or {},
+                            meta.annotations or {},
+                        ),
+                    )
+                    for node in client.list(core_v1.Node, chunk_size=_PAGE)
+                    if (meta := node.metadata)
+                ]
+        except Trouble as trouble:
+            return trouble
+        return Nodes.of(node for _, node in sorted(found, key=lambda each: each[0]))
