@@ -58,6 +58,10 @@ def plan_move(seen: ObservedVm, move: Move, config: NicsConfig) -> Plan:
     if move.call and (failure := _failure_of(move.call, seen, vm)):
         return _after_failure(seen, move, move.call.action, failure)
     if vm.busy or vm.power not in guards.AT_REST:
+        if not (move.stops or move.call) and seen.now - move.opened > LONGEST_STOP:
+            return close(
+                seen, replace(move, given_up="Azure is busy with it"), config, swapped=False, also=[]
+            )
         message = (
             f"{vm.id.name} waits for Azure to finish with it ({vm.state}, {vm.power or 'power unknown'})."
         )

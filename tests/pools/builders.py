@@ -1,0 +1,31 @@
+WEB = {"role": "web"}
+
+
+def balancer_pool(world, name, public=False, **options):
+    subnet = None if public else options.pop("subnet", world.subnet)
+    balancer = world.operator.load_balancer(
+        "net", name, ["http", "admin"], subnet, ports=[80], probe_port=80, **options
+    )
+    return f"{balancer}/backendAddressPools/http"
+
+
+def rule(pool, by="auto", match="{tags: {role: web}}", retired=False):
+    return f"  - {{match: {match}, pool: {pool}, by: {by}, retired: {retired}}}\n"
+
+
+def keep(world, *rules, also=""):
+    return world.configure(f"{also}\npools:\n{''.join(rules)}")
+
+
+def members(world, pool):
+    """The IPs behind a pool, however they joined."""
+    found = world.properties(pool)
+    by_ip = [each["properties"].get("ipAddress") for each in found.get("loadBalancerBackendAddresses", [])]
+    by_nic = [world.ip(each["id"].rsplit("/", 2)[0]) for each in found.get("backendIPConfigurations", [])]
+    return {*filter(None, by_ip), *by_nic}
+
+
+def add_address(world, pool, name, ip):
+    addresses = world.properties(pool).get("loadBalancerBackendAddresses", [])
+    addresses.append({"name": name, "properties": {"ipAddress": ip, "virtualNetwork": {"id": world.vnet}}})
+    world.operator.request("PUT", pool, {"properties": {"loadBalancerBackendAddresses": addresses}})
