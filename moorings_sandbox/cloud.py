@@ -23,7 +23,7 @@ from .world import World
 
 # Importing a provider's module adds its routes.
 for _module in (
-    *("arm.deployments", "arm.groups", "arm.plain", "arm.polling", "arm.tags", "dns"),
+    *("arm.authorization", "arm.deployments", "arm.groups", "arm.plain", "arm.polling", "arm.tags", "dns"),
     *(
         "compute.extensions",
         "compute.images",

@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
-from .ids import within
+from .ids import name_of, within
+from .messages import Json
+from .tokens import object_id
 
 
 @dataclass(frozen=True)
@@ -20,19 +22,30 @@ class Grant:
 class Roles:
     def __init__(self) -> None:
         self.grants: dict[str, list[Grant]] = {}
+        # What was written through ARM, by name.
+        self.definitions: dict[str, Json] = {}
+        self.assignments: dict[str, Json] = {}
+
+    def held_by(self, principal: str) -> list[Grant]:
+        assigned = [
+            Grant(given["scope"].lower(), tuple(each.get("actions", ())), tuple(each.get("dataActions", ())))
+            for assignment in self.assignments.values()
+            if (given := assignment["properties"])["principalId"] == object_id(principal)
+            for each in self.definitions[name_of(given["roleDefinitionId"])]["properties"]["permissions"]
+        ]
+        return [*self.grants.get(principal, ()), *assigned]
 
     def at(self, principal: str, scope: str) -> list[Grant]:
-        if principal not in self.grants:
-            return [Grant("", ("*",), ("*",))]
-        key = scope.lower()
-        return [grant for grant in self.grants[principal] if within(key, grant.scope)]
+        held = self.held_by(principal) or [Grant("", ("*",), ("*",))]
+        return [grant for grant in held if within(scope.lower(), grant.scope)]
 
     def allows(self, principal: str, action: str, scope: str, data: bool = False) -> bool:
-        if principal not in self.grants:
-            return True
-        return any(grant.covers(action, data) for grant in self.at(principal, scope))
+        held = self.held_by(principal)
+        return not held or any(
+            within(scope.lower(), grant.scope) and grant.covers(action, data) for grant in held
+        )
 
     def scopes_below(self, principal: str, action: str, scope: str) -> list[str]:
         """The scopes inside `scope` where the action is allowed."""
-        grants = self.grants.get(principal, [])
-        return [each.scope for each in grants if within(each.scope, scope.lower()) and each.covers(action)]
+        held = self.held_by(principal)
+        return [each.scope for each in held if within(each.scope, scope.lower()) and each.covers(action)]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from . import ids, schema
+from . import ids, schema, vault
 from .compute import attachments, views
 from .messages import Json, copy_of
 from .network.writes import with_part
@@ -38,6 +38,10 @@ def _seed_one(world: World, body: Json) -> Resource:
     if kind != ids.GROUP and "/resourcegroups/" in resource_id.lower():
         location = body.get("location")
         _imply(world, ids.group_of(resource_id), location if location != "global" else None)
+    if kind == f"{ids.VAULT}/secrets":
+        holder = _imply(world, ids.parent_of(resource_id), body.get("location"))
+        vault.seed_secret(world, holder.name, body)
+        return holder
     shape = schema.shape_of(kind)
     schema.name_parts(body, shape)
     _take_back_references(world, body, shape)

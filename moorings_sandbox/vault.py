@@ -39,6 +39,18 @@ class Secret:
 Secrets = dict[str, Secret]
 
 
+def seed_secret(world: World, vault: str, body: Json) -> None:
+    """From ARM's view of a secret, which has its tags and attributes and no value."""
+    attributes = {
+        "enabled": True,
+        "created": int(world.now),
+        **body.get("properties", {}).get("attributes", {}),
+    }
+    version = {"value": "", "attributes": attributes, "tags": body.get("tags") or {}}
+    secret = Secret(body["name"], {world.guid().replace("-", ""): version})
+    world.secrets.setdefault(vault.lower(), {})[secret.name.lower()] = secret
+
+
 @dataclass
 class VaultCall:
     world: World

@@ -5,10 +5,9 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 from .. import ids, throttling
 from ..messages import AzureError, Request, Response, unknown_operation
 from ..throttling import Limit
-from ..tokens import object_id
 from ..world import OPERATOR, World
 from .locks import check_locks
-from .routing import ROUTES, Call, Route, not_found
+from .routing import ROUTES, Call, Route, denied, not_found
 
 HOSTS = {"management.azure.com", "management.usgovcloudapi.net", "management.chinacloudapi.cn"}
 TAGS = "Microsoft.Resources/tags/"
@@ -80,13 +79,7 @@ def _authorize(call: Call) -> None:
         call.visible = roles.scopes_below(call.principal, call.action, subscription)
         if call.visible:
             return
-    raise AzureError(
-        403,
-        "AuthorizationFailed",
-        f"The client '{call.principal}' with object id '{object_id(call.principal)}' does not have "
-        f"authorization to perform action '{call.action}' over scope '{subject}' or the scope is invalid. "
-        "If access was recently granted, please refresh your credentials.",
-    )
+    raise denied(call, call.action, subject)
 
 
 def _buckets(call: Call) -> list[tuple[Limit, str]]:

@@ -1,4 +1,4 @@
-"""Management locks, and the permissions that a caller has."""
+"""Management locks."""
 
 from .. import ids
 from ..messages import AzureError, Response
@@ -64,12 +64,3 @@ def delete_at_once(call: Call) -> Response:
         return Response(204)
     call.world.store.remove(resource)
     return Response(200)
-
-
-@route("GET", "Microsoft.Authorization/permissions", action="")
-def permissions(call: Call) -> Response:
-    value = [
-        {"actions": each.actions, "notActions": [], "dataActions": each.data_actions, "notDataActions": []}
-        for each in call.world.roles.at(call.principal, call.scope)
-    ]
-    return Response.of(200, {"value": value})

@@ -6,15 +6,19 @@ from .. import ids
 from ..clock import timestamp
 from ..messages import AzureError, Json, Response
 from ..operations import Operation
-from .routing import Call, route
+from .routing import Call, denied, route
 
 LOCATIONS = [f"Microsoft.{provider}/locations/*" for provider in ("Compute", "Network", "Resources")]
 
 
 def _operation(call: Call) -> Operation:
-    if operation := call.world.operations.by_id.get(ids.name_of(call.key)):
-        return operation
-    raise AzureError(404, "NotFound", f"Operation {ids.name_of(call.path)} was not found.")
+    if not (operation := call.world.operations.by_id.get(ids.name_of(call.key))):
+        raise AzureError(404, "NotFound", f"Operation {ids.name_of(call.path)} was not found.")
+    # The URL names no resource, so a role on the resource itself does not reach it; one on its group does.
+    action = f"{ids.type_of(call.path)}/read"
+    if not call.world.roles.allows(call.principal, action, ids.group_of(operation.target)):
+        raise denied(call, action, call.path)
+    return operation
 
 
 def _retry_after(call: Call, operation: Operation) -> dict[str, str]:

@@ -122,7 +122,7 @@ class Call:
 
     def check_joins(self, body: Json, kind: str) -> None:
         """Every reference in a request needs its right, be it new or not."""
-        if self.principal in self.world.roles.grants:
+        if self.world.roles.held_by(self.principal):
             for _, reference, pointer in schema.references(body, kind):
                 if not ids.within(pointer["id"].lower(), ids.top_of(self.key)):
                     self.check_linked(f"{ids.type_of(pointer['id'])}/{reference.right}", pointer["id"])
@@ -181,6 +181,16 @@ class Call:
 
 def _bare(etag: str) -> str:
     return etag.removeprefix("W/").strip('"')
+
+
+def denied(call: Call, action: str, scope: str) -> AzureError:
+    return AzureError(
+        403,
+        "AuthorizationFailed",
+        f"The client '{call.principal}' with object id '{object_id(call.principal)}' does not have "
+        f"authorization to perform action '{action}' over scope '{scope}' or the scope is invalid. "
+        "If access was recently granted, please refresh your credentials.",
+    )
 
 
 def not_found(resource_id: str) -> AzureError:
