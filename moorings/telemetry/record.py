@@ -1,0 +1,31 @@
+"""An outcome as the flat record that queries and other people's automation read."""
+
+import re
+
+from moorings.engine.outcome import Outcome
+
+Record = dict[str, str | float]
+
+# A reason can quote what a server or a parser said, and that can quote a credential.
+_CREDENTIALS = re.compile(
+    r"\beyJ[\w-]+\.[\w-]+\.[\w-]*"
+    r"|(\bBearer |[?&]sig=|\bAccountKey=|\btoken: ['\"]?|-key-data: )[\w.~+/%=-]{8,}"
+)
+
+
+def record_of(outcome: Outcome) -> Record:
+    record: Record = {
+        **outcome.facts,
+        "job": outcome.job,
+        "resource": outcome.resource,
+        "status": outcome.status,
+        "step": outcome.step,
+        "code": outcome.code,
+        "reason": outcome.reason,
+        "duration": round(outcome.duration, 3),
+        "eventId": outcome.event_id,
+    }
+    return {
+        name: _CREDENTIALS.sub(r"\1[redacted]", value) if isinstance(value, str) else value
+        for name, value in record.items()
+    }
