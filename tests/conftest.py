@@ -56,3 +56,11 @@ def world(tmp_path):
     from tests.world import World
 
     return World(tmp_path)
+
+
+@pytest.fixture
+def live(tmp_path):
+    from tests.live_world import LiveWorld
+
+    with LiveWorld(tmp_path) as world:
+        yield world

@@ -31,9 +31,9 @@ def is_write(request):
 class World:
     """`operator` is the person; `intercept(request, send)` is the network between Moorings and Azure."""
 
-    def __init__(self, folder, **cloud_options):
+    def __init__(self, folder, clock=None, **cloud_options):
         self.folder = folder
-        self.clock = VirtualClock()
+        self.clock = clock or VirtualClock()
         self.cloud = Cloud(self.clock, **cloud_options)
         self.operator = Operator(self.cloud)
         self.intercept = None

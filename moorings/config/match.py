@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
-from typing import Protocol
+from typing import Any, Protocol
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from moorings import ids
 from moorings.config.base import Scalar, Section, Text
+from moorings.config.document import Blank
 from moorings.ids import ResourceId
 from moorings.marks import Tags
 
@@ -43,6 +44,14 @@ class Match(Section):
     """Labels that its Kubernetes node must carry."""
     node_annotations: dict[str, Scalar] = Field(default_factory=dict)
     """Annotations that its Kubernetes node must carry."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _not_left_blank(cls, given: Any) -> Any:
+        # A selector whose lines were commented out must not come to mean every machine.
+        if isinstance(given, Blank):
+            raise ValueError("is empty; write {} to match everything")
+        return given
 
     @property
     def needs_node(self) -> bool:

@@ -1,0 +1,115 @@
+import json
+import subprocess
+import time
+
+import pytest
+
+from moorings import load_config
+from tests.harness import Az
+from tests.live_world import MOORINGS
+from tests.samples import EVENTS
+
+CONFIG = "nics: {settle: 0s}\ntags: {rules: [{match: {}, set: {team: '[red]a'}}]}"
+
+
+def test_plan_then_sync_then_status(live):
+    live.config_file.write_text(CONFIG)
+    live.nic("db", ip="10.0.1.100")
+    vm, _ = live.vm("db-1", {"moorings-nic": "db"}), live.vm("db-2", {"moorings-nic": "db"})
+
+    plan = live.run("plan", f"{vm.upper()}/", "--json")
+    assert [each["step"] for each in json.loads(plan.stdout)] == [
+        "claim",
+        "deallocate",
+        "swap",
+        "start",
+        "tag",
+    ]
+    assert (plan.returncode, live.writes()) == (0, [])
+
+    sync = live.run("sync")
+    assert (sync.returncode, live.ip(vm)) == (0, "10.0.1.100")
+    assert "Deallocate db-1" in sync.stderr and "Deallocate" not in sync.stdout
+    for result in ("db-1 has NIC prod/db (10.0.1.100)", "team=[red]a", "which db-1 still holds"):
+        assert result in sync.stdout
+
+    status = json.loads(live.run("status", "--json").stdout)
+    assert (status["nics"][0]["holder"], status["unsettled"][0]["code"]) == (vm, "nic-held")
+
+
+def test_refusal_exits_1_and_prints_users_text_as_text(live):
+    live.config_file.write_text("nics:")
+    live.vm("db-1", {"moorings-nic-set": "\x1b[2J[bold]"})
+    result = live.run("sync")
+    assert result.returncode == 1
+    assert "moorings-set=\\x1b[2J[bold]" in result.stdout
+
+
+def test_handle_reads_a_powershell_file_from_standard_input(live):
+    (live.folder / "other.yaml").write_text(CONFIG)
+    vm = live.vm("db-2")
+    result = live.run(
+        "--config",
+        "other.yaml",
+        "handle",
+        "-",
+        stdin=(EVENTS / "mixed-batch.json").read_text().encode("utf-16"),
+    )
+    assert (result.returncode, result.stdout.count("is set aside")) == (0, 3)
+    assert live.tags(vm) == {"team": "[red]a"}
+
+
+@pytest.mark.parametrize(
+    ("config", "words", "cause"),
+    [
+        ("nic:", ["plan"], "moorings.yaml, line 1: nic: unknown key; did you mean nics?"),
+        ("nics:", ["sync", "db-1"], "'db-1' is not a resource ID"),
+        ("nics:", ["sync", "/subscriptions/other/resourceGroups/a"], "outside the scope"),
+        ("nics:", ["handle", "absent.json"], "absent.json: No such file"),
+        ("nics:", ["init"], "File exists"),
+        ("{}", ["sandbox", "--seed", "moorings.yaml"], "a seed is a JSON list"),
+    ],
+)
+def test_bad_usage_exits_2_with_its_cause(live, config, words, cause):
+    live.config_file.write_text(config)
+    result = live.run(*words)
+    assert (result.returncode, result.stdout) == (2, "")
+    assert cause in result.stderr
+
+
+def test_init_writes_a_dry_run_whose_commented_sections_are_valid(live):
+    assert live.run("init").returncode == 0
+    assert load_config(live.config_file).dry_run
+    head, commented = live.config_file.read_text().split("# tags:")
+    live.config_file.write_text(head + "tags:" + commented.replace("\n# ", "\n"))
+    config = load_config(live.config_file)
+    assert config.tags and config.pools and config.endpoints and config.audit
+
+
+def test_version_help_and_completion(live):
+    assert live.run("--version").stdout.startswith("moorings 0.")
+    assert "Example: moorings nic resume" in live.run("nic", "resume", "--help").stdout
+    completed = live.run(_MOORINGS_COMPLETE="complete_bash", COMP_WORDS="moorings sy", COMP_CWORD="1")
+    assert completed.stdout.split() == ["sync"]
+
+
+def test_sandbox_command_serves_its_seed_to_az(world, tmp_path):
+    nic = world.cloud.resource(world.nic("db", ip="10.0.1.100"))
+    seed, env_file, log = tmp_path / "seed.json", tmp_path / "sandbox.env", tmp_path / "log.jsonl"
+    seed.write_text(json.dumps([nic]), encoding="utf-16")
+    with subprocess.Popen(
+        [MOORINGS, "sandbox", "--env-file", env_file, "--seed", seed, "--log", log]
+    ) as sandbox:
+        try:
+            while not env_file.exists() and sandbox.poll() is None:
+                time.sleep(0.05)
+            env = dict(
+                line.removeprefix("export ").split("=", 1) for line in env_file.read_text().splitlines()
+            )
+            with Az(env) as az:
+                shown = az("network", "nic", "show", "--ids", nic["id"])
+        finally:
+            sandbox.terminate()
+    assert shown["ipConfigurations"][0]["privateIPAddress"] == "10.0.1.100"
+    assert json.loads(log.read_text().splitlines()[-1])["status"] == 200
+    assert sandbox.returncode == 0

@@ -1,0 +1,52 @@
+from dataclasses import replace
+
+import pytest
+from azure.data.tables import TableClient
+
+from moorings import ResourceId
+from moorings.errors import Conflict
+from moorings.jobs.nics.entries import Doubt, Fleet
+from moorings.journal import Drop, Journal, Put
+from moorings.journal.sqlite import SqliteStore
+from moorings.journal.table import TableStore
+
+DOUBT = Doubt(vm=ResourceId("/subscriptions/a/resourceGroups/it's(é)/providers/b/c/d"), count=1, until=0)
+
+
+@pytest.fixture(params=["sqlite", pytest.param("table", marks=pytest.mark.xdist_group("azurite"))])
+def journal(request, tmp_path):
+    if request.param == "sqlite":
+        return Journal(SqliteStore(tmp_path / "journal.db"))
+    return Journal(
+        TableStore(
+            TableClient.from_connection_string(
+                request.getfixturevalue("azurite").connection_string, "moorings"
+            )
+        )
+    )
+
+
+def test_entries_come_back_as_they_were_saved_and_by_kind(journal):
+    assert (journal.get(Doubt, DOUBT.key), journal.scan(Doubt)) == (None, [])
+    saved = journal.save(DOUBT, Put(Fleet()))
+    assert journal.scan(Doubt) == [journal.get(Doubt, DOUBT.key)] == [DOUBT]
+    journal.commit(Drop(saved))
+    assert (journal.scan(Doubt), journal.scan(Fleet)) == ([], [Fleet()])
+
+
+def test_second_writer_loses(journal):
+    first = journal.save(DOUBT)
+    second = journal.save(replace(first, count=2))
+    for change in (Put(DOUBT), Put(first), Drop(first)):
+        with pytest.raises(Conflict):
+            journal.commit(change)
+    journal.commit(Drop(second))
+    with pytest.raises(Conflict):
+        journal.commit(Put(second))
+
+
+def test_commit_is_all_or_nothing(journal):
+    journal.save(DOUBT)
+    with pytest.raises(Conflict):
+        journal.commit(Put(Fleet()), Put(DOUBT))
+    assert journal.scan(Fleet) == []
