@@ -2,7 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
 from azure.core.credentials import TokenCredential
@@ -31,7 +33,8 @@ class Moorings:
     """Runs the jobs of one configuration.
 
     The journal is the app's if the configuration has `state`; otherwise it is kept under `folder`, or
-    in memory if there is none. `report` hears of each outcome as it happens.
+    in memory if there is none. `report` hears of each outcome as it happens. Several `workers`
+    need the wall clock.
     """
 
     def __init__(
@@ -43,12 +46,15 @@ class Moorings:
         credential: TokenCredential | None = None,
         transport: HttpTransport[Any, Any] | None = None,
         clock: Clock | None = None,
+        workers: int = 1,
         allow_mass_withdrawal: bool = False,
     ) -> None:
         clock = clock or WallClock()
         self.config = config
         self.connection = Connection(CLOUDS[config.cloud], credential, transport)
+        self._workers = workers
         self._listener = report
+        self._reporting = Lock()
         self._outcomes: list[Outcome] = []
         self._failures: Counter[tuple[str, str]] = Counter()
         self._queue = MemoryQueue(clock)
@@ -98,20 +104,39 @@ class Moorings:
         return resources
 
     def _report(self, outcome: Outcome) -> None:
-        self._outcomes.append(outcome)
-        self._failures[outcome.job, outcome.resource.lower()] += outcome.status == "failed"
-        if self._listener:
-            self._listener(outcome)
+        with self._reporting:
+            self._outcomes.append(outcome)
+            self._failures[outcome.job, outcome.resource.lower()] += outcome.status == "failed"
+            if self._listener:
+                self._listener(outcome)
 
     def _is_hopeless(self, message: Message) -> bool:
         return isinstance(message, Look) and any(
             self._failures[job, message.resource.key] >= _FAILURES_BEFORE_LEAVING for job in message.jobs
         )
 
+    def _work(self, message: Message) -> None:
+        if not self._is_hopeless(message):
+            self.engine.work(message)
+
+    def _work_side_by_side(self) -> None:
+        running: set[Future[None]] = set()
+        with ThreadPoolExecutor(self._workers) as pool:
+            while self._queue or running:
+                due_in = self._queue.due_in if len(running) < self._workers else None
+                if due_in == 0 or not running:
+                    running.add(pool.submit(self._work, self._queue.take()))
+                    continue
+                # A running sweep queues work long before it ends.
+                ended, running = wait(running, min(due_in or 0.1, 0.1), FIRST_COMPLETED)
+                for each in ended:
+                    each.result()
+
     def _drain(self) -> list[Outcome]:
+        if self._workers > 1:
+            self._work_side_by_side()
         while self._queue:
-            if not self._is_hopeless(message := self._queue.take()):
-                self.engine.work(message)
+            self._work(self._queue.take())
         outcomes, self._outcomes = self._outcomes, []
         self._failures.clear()
         return outcomes

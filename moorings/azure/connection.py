@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from threading import Lock
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from azure.core import AzureClouds
@@ -33,6 +34,8 @@ class Connection:
         self.cloud = cloud
         self._credential = credential
         self._transport = transport
+        # Threads that import one SDK at the same moment can see it half loaded.
+        self._importing = Lock()
         self._clients: dict[tuple[object, str], Any] = {}
 
     @cached_property
@@ -64,23 +67,23 @@ class Connection:
         return client
 
     def compute(self, subscription: str) -> "ComputeManagementClient":
-        from azure.mgmt.compute import ComputeManagementClient
-
+        with self._importing:
+            from azure.mgmt.compute import ComputeManagementClient
         return self._client(ComputeManagementClient, subscription)
 
     def network(self, subscription: str) -> "NetworkManagementClient":
-        from azure.mgmt.network import NetworkManagementClient
-
+        with self._importing:
+            from azure.mgmt.network import NetworkManagementClient
         return self._client(NetworkManagementClient, subscription)
 
     def dns(self, subscription: str) -> "PrivateDnsManagementClient":
-        from azure.mgmt.privatedns import PrivateDnsManagementClient
-
+        with self._importing:
+            from azure.mgmt.privatedns import PrivateDnsManagementClient
         return self._client(PrivateDnsManagementClient, subscription)
 
     def secrets(self, vault: str) -> "SecretClient":
-        from azure.keyvault.secrets import SecretClient
-
+        with self._importing:
+            from azure.keyvault.secrets import SecretClient
         if (SecretClient, vault) not in self._clients:
             url = f"https://{vault}.{self.cloud.vault_suffix}"
             self._clients[SecretClient, vault] = SecretClient(url, self.credential, **self.options)

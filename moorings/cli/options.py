@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 EXIT_TROUBLE = 1
 EXIT_USAGE = 2
+WORKERS = 8
 
 ConfigOption = Annotated[
     Path | None,
@@ -63,7 +64,11 @@ def open_moorings(
 
     file = chosen_config(context, config)
     return Moorings(
-        load_config(file), folder=file.parent, report=report, allow_mass_withdrawal=allow_mass_withdrawal
+        load_config(file),
+        folder=file.parent,
+        report=report,
+        workers=WORKERS,
+        allow_mass_withdrawal=allow_mass_withdrawal,
     )
 
 

@@ -1,0 +1,30 @@
+"""`python -m benchmarks [NAME...]` prints each measure with its target."""
+
+import argparse
+import os
+import platform
+
+from benchmarks import cold_start, events, move, nodes, sweep, tagging
+
+BENCHMARKS = {
+    "move": move.downtime,
+    "publish": events.publish,
+    "excluded": events.excluded,
+    "settled": events.settled,
+    "burst": events.burst,
+    "sweep": sweep.settled_sweep,
+    "nodes": nodes.poll,
+    "tagging": tagging.against_custodian,
+    "cold-start": cold_start.first_event,
+}
+
+parser = argparse.ArgumentParser(prog="python -m benchmarks")
+parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(BENCHMARKS)}; default: all")
+names = parser.parse_args().names
+if unknown := set(names) - set(BENCHMARKS):
+    parser.error(f"no benchmark is called {min(unknown)}")
+print(f"A sandbox, not Azure. {platform.system()} {platform.machine()}, {os.cpu_count()} cores.")
+for name in names or BENCHMARKS:
+    print(f"\n{name}", flush=True)
+    for result in BENCHMARKS[name]():
+        print(f"  {'met   ' if result.met else 'MISSED'}  {result.target}: {result.measured}", flush=True)
