@@ -13,6 +13,7 @@ from moorings.engine.job import Job
 from moorings.engine.messages import Queue
 from moorings.engine.outcome import Report
 from moorings.engine.runtime import Runtime
+from moorings.jobs.audit.job import AuditJob
 from moorings.jobs.endpoints.job import EndpointsJob
 from moorings.jobs.nics.job import NicsJob
 from moorings.jobs.pools.job import PoolsJob
@@ -41,6 +42,8 @@ def assemble(
         jobs.append(PoolsJob(config, writes, cluster))
     if config.endpoints:
         jobs.append(EndpointsJob(config, connection, cluster, allow_mass_withdrawal))
+    if config.audit is not None:
+        jobs.append(AuditJob(config, cluster))
     runtime = Runtime(
         reads=Reads(connection),
         journal=journal,

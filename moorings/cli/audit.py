@@ -1,0 +1,107 @@
+"""`moorings audit`."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+from rich import box
+from rich.table import Table
+from rich.text import Text
+
+from moorings.cli.options import (
+    EXIT_TROUBLE,
+    ConfigOption,
+    IdsArgument,
+    JsonOption,
+    chosen_config,
+    resource_ids,
+)
+from moorings.cli.render import console, plain, print_json
+from moorings.config import load_config
+from moorings.engine.outcome import Outcome
+from moorings.errors import ConfigError
+from moorings.ids import ResourceId
+
+_WIDTH = 100
+_NAMED_IN_A_ROW = 5
+
+
+def audit(
+    context: typer.Context,
+    ids: IdsArgument = None,
+    config: ConfigOption = None,
+    as_json: JsonOption = False,
+    strict: Annotated[bool, typer.Option("--strict", help="Exit 1 on any unknown, too.")] = False,
+) -> None:
+    """Say what in the network will break a machine. Changes nothing.
+
+    Exits 1 if something will break, or could not be read.
+
+    Example: moorings audit --json | jq -r '.[].facts.fix // empty'
+    """
+    from moorings.jobs.audit.faults import UNFINISHED
+    from moorings.jobs.audit.job import AuditJob
+    from moorings.local import Moorings
+
+    given = load_config(chosen_config(context, config))
+    # The audit keeps nothing, so it needs neither the app's journal nor a file.
+    engine = Moorings(given.model_copy(update={"audit": given.audit or (), "state": None})).engine
+    job = next(job for job in engine.jobs if isinstance(job, AuditJob))
+    resources = resource_ids(ids)
+    for resource in resources:
+        if not job.handles(resource):
+            raise ConfigError(
+                f"{resource} cannot be audited. Name a VM, a scale set instance, a NIC, a subnet or "
+                "a private "
+                "endpoint within the scope of the configuration."
+            )
+    review = job.review(resources, engine.runtime.view())
+    if as_json:
+        print_json(review.outcomes)
+    else:
+        _print_report(review.outcomes, review.audited)
+    failed = any(strict or each.troubled or each.code in UNFINISHED for each in review.outcomes)
+    raise typer.Exit(EXIT_TROUBLE if failed else 0)
+
+
+def _print_report(outcomes: Sequence[Outcome], audited: int) -> None:
+    rows: dict[tuple[str, str, str, str], list[str]] = {}
+    for each in sorted(outcomes, key=lambda each: each.status):
+        name = ResourceId(each.resource).short if each.resource else "-"
+        key = each.status, each.code, each.reason.removeprefix(f"{name}: "), str(each.facts.get("fix", ""))
+        rows.setdefault(key, []).append(name)
+    out = console()
+    if rows:
+        table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_lines=True, width=min(out.width, _WIDTH))
+        table.add_column("#", justify="right")
+        table.add_column("result", no_wrap=True)
+        table.add_column("resource", overflow="fold", max_width=24)
+        table.add_column("what and why", overflow="fold", ratio=1)
+        for number, ((status, code, explanation, _), names) in enumerate(rows.items(), 1):
+            more = [f"and {len(names) - _NAMED_IN_A_ROW} more"] if len(names) > _NAMED_IN_A_ROW else []
+            table.add_row(
+                str(number),
+                Text.assemble((status, "red" if status == "found" else "yellow"), "\n", (code, "dim")),
+                Text("\n").join(map(plain, names[:_NAMED_IN_A_ROW] + more)),
+                plain(explanation),
+            )
+        out.print(table)
+    fixes: dict[str, list[str]] = {}
+    for number, (*_, fix) in enumerate(rows, 1):
+        if fix:
+            fixes.setdefault(fix, []).append(str(number))
+    for fix, numbers in fixes.items():
+        out.print(Text(f"# Fix for {', '.join(numbers)}", "dim"))
+        out.print(plain(fix), soft_wrap=True, end="\n\n")
+    out.print(Text(_summary(Counter(status for status, *_ in rows), audited)), soft_wrap=True)
+
+
+def _summary(counts: Counter[str], audited: int) -> str:
+    if not (audited or counts):
+        return "Nothing was audited: no audit rule, pool or published endpoint selects anything."
+    opening = f"Audited {audited} resource{'' if audited == 1 else 's'}"
+    if not counts:
+        return f"{opening}: every need is met."
+    caveat = " An unknown is not a pass." if counts["unknown"] else ""
+    return f"{opening}: {counts['found']} found, {counts['unknown']} unknown.{caveat} Nothing was changed."

@@ -1,0 +1,1 @@
+"""Says what in the operator's own network will break a machine, and changes nothing."""

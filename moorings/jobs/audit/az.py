@@ -1,0 +1,30 @@
+"""Spells `az` commands for a POSIX shell. They are printed, never run."""
+
+import shlex
+from collections.abc import Sequence
+
+from moorings.ids import ResourceId
+
+
+def command(verb: str, beside: ResourceId | None = None, **options: str | Sequence[str]) -> str:
+    """`beside` gives the subscription and the group."""
+    place = {"subscription": beside.subscription, "resource_group": beside.group} if beside else {}
+    words = ["az", *verb.split()]
+    for name, value in {**place, **options}.items():
+        flag = "--" + name.replace("_", "-")
+        if not isinstance(value, str):
+            words += [flag, *value]
+        else:
+            # A group's name may start with a hyphen, and would be read as an option.
+            words += [f"{flag}={value}"] if value.startswith("-") else [flag, value]
+    return shlex.join(words)
+
+
+def update_subnet(subnet: ResourceId, **options: str | Sequence[str]) -> str:
+    return command(
+        "network vnet subnet update", subnet, vnet_name=subnet.parent.name, name=subnet.name, **options
+    )
+
+
+def chain(*commands: str) -> str:
+    return " && ".join(commands)

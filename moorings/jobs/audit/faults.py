@@ -1,0 +1,75 @@
+"""What the checks find. A fault does not name its machine, so machines that are placed alike share it."""
+
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+from moorings.engine import plan
+from moorings.ids import ResourceId
+from moorings.jobs.audit import az
+from moorings.jobs.audit.models import Nsg
+from moorings.jobs.audit.spans import Spans
+
+
+@dataclass(frozen=True, kw_only=True)
+class Opening:
+    """The rule that an NSG lacks. Its priority is chosen once all that the NSG lacks is known."""
+
+    nsg: Nsg = field(compare=False)
+    inbound: bool
+    protocol: str
+    ports: Spans
+    peers: tuple[str, ...]
+    before: int
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Something will break."""
+
+    verdict: ClassVar[type[plan.Finding]] = plan.Finding
+    code: str
+    problem: str
+    remedy: str
+    culprit: ResourceId | None = field(default=None, kw_only=True)
+    rule: str = field(default="", kw_only=True)
+    breaks: str = field(default="", kw_only=True)
+    fix: str | Opening = field(default="", kw_only=True)
+    facts: tuple[tuple[str, str | float], ...] = field(default=(), kw_only=True)
+    local: Spans | None = field(default=None, kw_only=True)
+    """The addresses that an opening is for, if not simply the subject's."""
+
+
+class Uncertainty(plan.Finding):
+    """The audit cannot tell. Never a pass."""
+
+    status: ClassVar[str] = "unknown"
+
+
+class Unknown(Finding):
+    verdict: ClassVar[type[plan.Finding]] = Uncertainty
+
+
+UNFINISHED = ("unreadable", "not-found")
+"""The unknowns that mean that the audit could not do its work."""
+
+
+def unreadable(kind: str, scope: ResourceId) -> Unknown:
+    right = f"{kind}/read"
+    grant = az.command("role assignment create", role="Reader", scope=scope.text)
+    return Unknown(
+        "unreadable",
+        f"{kind.rpartition('/')[2]} cannot be read at {scope.short}, for lack of the right {right}",
+        "Grant it to the identity that runs the audit.",
+        culprit=scope,
+        fix=f'{grant} --assignee "${{PRINCIPAL_ID:?}}"',
+        facts=(("right", right),),
+    )
+
+
+def not_found(resource: ResourceId) -> Unknown:
+    return Unknown(
+        "not-found",
+        f"Azure has no {resource.short} among its {resource.kind.rpartition('/')[2]}",
+        "Correct what names it, or audit again once it exists.",
+        culprit=resource,
+    )

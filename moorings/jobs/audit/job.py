@@ -1,0 +1,112 @@
+"""The job, as the engine and `moorings audit` see it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from moorings import ids
+from moorings.azure.models.base import Resource
+from moorings.azure.models.compute import Instance, Machine, ScaleSet, Vm
+from moorings.azure.models.network import Endpoint, Nic
+from moorings.config import Config
+from moorings.config.audit import SUBNET, AuditRule
+from moorings.engine.job import Inventory
+from moorings.engine.outcome import Outcome
+from moorings.engine.plan import Effect, Plan, Step, Verdict
+from moorings.engine.view import View
+from moorings.ids import ResourceId
+from moorings.jobs.audit.faults import Finding, Unknown, not_found
+from moorings.jobs.audit.observe import Observer
+from moorings.jobs.audit.observed import Observed
+from moorings.jobs.audit.plan import Placed, faults_of
+from moorings.jobs.audit.report import verdict_of, verdicts_of
+from moorings.jobs.audit.surroundings import R, listing
+from moorings.kubernetes.cluster import Cluster
+
+
+@dataclass(frozen=True)
+class Review:
+    audited: int
+    outcomes: list[Outcome]
+
+
+class AuditJob:
+    name = "audit"
+    follows_nodes = False
+
+    def __init__(self, config: Config, cluster: Cluster) -> None:
+        self._config = config
+        self._observer = Observer(config, cluster)
+        self._subnets = [
+            subnet for rule in config.audit or () if (subnet := rule.subnet_id(config.subscription))
+        ]
+
+    def handles(self, resource: ResourceId) -> bool:
+        if resource.is_a(ids.NIC, SUBNET):
+            return resource.within([*self._config.reach, *self._subnets])
+        return resource.is_a(ids.VM, ids.INSTANCE, ids.ENDPOINT) and resource.within(self._config.scopes)
+
+    def survey(self, view: View) -> Iterator[ResourceId | Verdict]:
+        config, observer = self._config, self._observer
+        gaps: list[Finding] = []
+
+        def listed(model: type[R], scopes: Sequence[ResourceId]) -> list[R]:
+            found = [listing(model, scope, view) for scope in scopes]
+            gaps.extend(each for each in found if isinstance(each, Unknown))
+            return [resource for each in found if not isinstance(each, Unknown) for resource in each]
+
+        machines: list[Machine] = []
+        if observer.pools or any(rule.match for rule in observer.rules):
+            uniform = [each.id for each in listed(ScaleSet, config.scopes) if each.uniform]
+            machines = [*listed(Vm, config.scopes), *listed(Instance, uniform)]
+        nics = listed(Nic, config.reach) if any(rule.nic for rule in observer.rules) else []
+        has_endpoints = config.endpoints or any(rule.endpoint for rule in observer.rules)
+        endpoints = listed(Endpoint, config.scopes) if has_endpoints else []
+
+        def chosen_by(rule: AuditRule) -> list[ResourceId]:
+            if subnet := rule.subnet_id(config.subscription):
+                return [subnet]
+            if match := rule.nic or rule.endpoint:
+                among: Sequence[Resource] = nics if rule.nic else endpoints
+                return [each.id for each in among if match.holds(each.id, each.tags)]
+            return [each.id for each in machines if observer.selects(rule.match, each, view)]
+
+        for index, rule in enumerate(observer.rules):
+            yield from (chosen := chosen_by(rule))
+            if not chosen and not any(gap.code == "unreadable" for gap in gaps):
+                problem = f"rule audit[{index}] selects nothing, so its needs were not checked"
+                gaps.append(Unknown("nothing-selected", problem, "Correct it, or audit a `subnet:` instead."))
+        for pool in observer.pools:
+            yield from (each.id for each in machines if observer.selects(pool.match, each, view))
+        yield from (each.id for each in endpoints if observer.targets_of(each))
+        yield from (verdict_of(None, gap) for gap in gaps)
+
+    def observe(self, resource: ResourceId, view: View) -> Observed:
+        return self._observer.observe(resource, view)
+
+    def plan(self, observed: Observed) -> Plan:
+        return [verdict for _, verdict in verdicts_of((observed.id, each) for each in faults_of(observed))]
+
+    def apply(self, step: Step) -> Sequence[Effect]:
+        raise TypeError(f"the audit changes nothing: {step}")
+
+    def inventory(self, view: View) -> Inventory:
+        return {}
+
+    def review(self, resources: Sequence[ResourceId], view: View) -> Review:
+        """These resources, or the whole scope, as one report whose fixes do not collide."""
+        view = view if resources else view.by_page()
+        surveyed = list(resources or self.survey(view))
+        found: list[tuple[ResourceId, Placed]] = []
+        audited = 0
+        for subject in sorted({each for each in surveyed if isinstance(each, ResourceId)}):
+            observed = self.observe(subject, view)
+            audited += bool(observed.places)
+            found += [(subject, each) for each in faults_of(observed)]
+            if resources and not observed.audited:
+                unasked = Unknown("nothing-selected", "no rule selects it", "Give it needs under `audit:`.")
+                found.append((subject, (unasked if observed.exists else not_found(subject), None)))
+        return Review(
+            audited,
+            [Outcome.of(self.name, "", each) for each in surveyed if isinstance(each, Verdict)]
+            + [Outcome.of(self.name, subject, verdict) for subject, verdict in verdicts_of(found)],
+        )

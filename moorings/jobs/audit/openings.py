@@ -1,0 +1,88 @@
+"""Turns the rules that NSGs lack into commands that can all be run, in any order."""
+
+from collections.abc import Mapping, Sequence
+
+from moorings import marks
+from moorings.ids import ResourceId
+from moorings.jobs.audit import az
+from moorings.jobs.audit.faults import Opening
+from moorings.jobs.audit.models import Rule
+from moorings.jobs.audit.spans import Spans, port_texts, prefix_texts
+
+_FIRST_PRIORITY, _LAST_PRIORITY = 100, 4096
+
+
+def allow_command(
+    beside: ResourceId,
+    nsg_name: str,
+    *,
+    inbound: bool,
+    protocol: str,
+    ports: Spans,
+    peers: Sequence[str],
+    local: Spans,
+    priority: int,
+) -> str:
+    port_list, locals_ = port_texts(ports), prefix_texts(local)
+    # Named by what it allows, so that it replaces no other rule.
+    digest = marks.digest(*port_list, *peers, *locals_, length=6)
+    return az.command(
+        "network nsg rule create",
+        beside,
+        nsg_name=nsg_name,
+        name=f"allow-{'in' if inbound else 'out'}-{protocol}-{port_list[0]}-{digest}",
+        priority=str(priority),
+        direction="Inbound" if inbound else "Outbound",
+        access="Allow",
+        protocol=protocol.capitalize(),
+        source_address_prefixes=peers if inbound else locals_,
+        destination_address_prefixes=locals_ if inbound else peers,
+        destination_port_ranges=port_list,
+    )
+
+
+def _free_priorities(openings: list[Opening], rules: list[Rule]) -> list[int] | None:
+    """Each as close before its obstacle as there is room."""
+    taken, chosen = {rule.priority for rule in rules}, []
+    for opening in openings:
+        room = range(min(opening.before - 1, _LAST_PRIORITY), _FIRST_PRIORITY - 1, -1)
+        if (priority := next((each for each in room if each not in taken), None)) is None:
+            return None
+        taken.add(priority)
+        chosen.append(priority)
+    return chosen
+
+
+def _make_room(nsg: ResourceId, rules: list[Rule], count: int) -> list[str]:
+    """Frees the first priorities. The last rule moves first, so that their order holds throughout."""
+    moves = [
+        az.command("network nsg rule update", nsg, nsg_name=nsg.name, name=rule.name, priority=str(lowest))
+        for lowest, rule in enumerate(rules, _FIRST_PRIORITY + count)
+        if rule.priority < lowest
+    ]
+    return moves[::-1]
+
+
+def commands_for(wanted: Mapping[tuple[ResourceId, Opening], Spans]) -> dict[tuple[ResourceId, Opening], str]:
+    """`wanted` has the local addresses for each opening in each NSG."""
+    lists: dict[tuple[ResourceId, bool], list[Opening]] = {}
+    for nsg, opening in sorted(wanted, key=lambda each: each[1].before):
+        lists.setdefault((nsg, opening.inbound), []).append(opening)
+    commands = {}
+    for (nsg, inbound), openings in lists.items():
+        rules = [rule for rule in openings[0].nsg.rules if rule.inbound == inbound]
+        free = _free_priorities(openings, rules)
+        moves = [] if free else _make_room(nsg, rules, len(openings))
+        for index, opening in enumerate(openings):
+            allow = allow_command(
+                nsg,
+                nsg.name,
+                inbound=inbound,
+                protocol=opening.protocol,
+                ports=opening.ports,
+                peers=opening.peers,
+                local=wanted[nsg, opening],
+                priority=free[index] if free else _FIRST_PRIORITY + index,
+            )
+            commands[nsg, opening] = az.chain(*moves, allow)
+    return commands

@@ -1,0 +1,136 @@
+"""Judges what was observed. No I/O, and no steps: the audit only ever has something to say."""
+
+from bisect import bisect_right
+from collections.abc import Iterator
+from dataclasses import replace
+
+from moorings import marks
+from moorings.jobs.audit import az
+from moorings.jobs.audit.egress import check_way_out
+from moorings.jobs.audit.faults import Finding, Unknown
+from moorings.jobs.audit.filtering import Flow, Packets
+from moorings.jobs.audit.models import Nsg
+from moorings.jobs.audit.needs import Need
+from moorings.jobs.audit.observed import Observed, Place, Publication
+from moorings.jobs.audit.routing import check_routes
+from moorings.jobs.audit.security import check_nsgs, missing_nsg
+from moorings.jobs.audit.site import Site
+from moorings.jobs.audit.spans import IPV4, IPV6, prefix_texts
+
+Placed = tuple[Finding, Place | None]
+
+
+def faults_of(observed: Observed) -> Iterator[Placed]:
+    yield from ((gap, None) for gap in observed.gaps)
+    for place in observed.places:
+        yield from ((fault, place) for fault in _shared_faults(place))
+    if observed.publication:
+        yield from ((fault, None) for fault in _publication_faults(observed.publication))
+        yield from _client_faults(observed.publication, observed.places[0])
+
+
+def _shared_faults(place: Place) -> list[Finding]:
+    """Judged once for all the places that no rule of their NSGs can tell apart."""
+    spans, exits = place.addresses, place.exits
+    nsgs = [nsg for nsg in place.nsgs if isinstance(nsg, Nsg)]
+    alike = (
+        tuple(nsg.id if isinstance(nsg, Nsg) else nsg for nsg in place.nsgs),
+        tuple(bisect_right(nsg.edges, spans.ranges[0][0]) for nsg in nsgs) if spans.size == 1 else spans,
+        (place.needs, place.groups, place.routed, place.free_addresses),
+        (exits.public_ip, exits.flexible, *(pool for pool, _ in exits.pools)),
+    )
+    if (faults := place.site.judged.get(alike)) is None:
+        faults = [fault for need in place.needs for fault in _check(need, place)]
+        faults += _check_room(place.site, place.free_addresses)
+        place.site.judged[alike] = faults
+    return faults
+
+
+def _check(need: Need, place: Place) -> Iterator[Finding]:
+    site, peer = place.site, place.site.peer(need.peer)
+    local = (need.addressed_to or place.addresses) & (IPV4 if peer.addresses & IPV4 else IPV6)
+    if not local:
+        problem = f"it has no address of the same IP version as {peer.label}"
+        yield Finding("no-address", problem, "Give it one, or correct the need's peer.", breaks=need.breaks)
+        return
+    flow = Flow(
+        inbound=need.inbound,
+        protocol=need.protocol,
+        packets=Packets(local, peer.addresses, need.ports),
+        peer=peer,
+        site=site,
+        # A frontend's address is in no application security group.
+        groups=frozenset() if need.addressed_to else place.groups,
+        members=place.members,
+    )
+    if need.closed_without_nsg and not place.nsgs and peer.addresses & site.internet:
+        yield missing_nsg(need, flow)
+    yield from check_nsgs(place.nsgs, need, flow)
+    if place.routed:
+        faults, to_internet = check_routes(site, need, peer)
+        yield from faults
+        leaves = to_internet and not need.inbound and peer.addresses & site.internet
+        if leaves and (fault := check_way_out(site, place.exits, need)):
+            yield fault
+
+
+def _check_room(site: Site, wanted: int) -> Iterator[Finding]:
+    subnet = site.subnet
+    if subnet.free < wanted:
+        spare = site.vnet.spare_prefix(wanted - subnet.free)
+        yield Finding(
+            "subnet-full",
+            f"subnet {subnet.id.short} has {subnet.free} free addresses, and needs {wanted}",
+            "Add a prefix to it, or delete NICs that are not used."
+            if spare
+            else "Its VNet has no room for another prefix: widen the VNet, or delete NICs that are not used.",
+            culprit=subnet.id,
+            breaks="new machines will get no address" if subnet.free == 0 else "it cannot grow as planned",
+            fix=az.update_subnet(subnet.id, address_prefixes=[*subnet.prefixes, spare]) if spare else "",
+            facts=(("free", subnet.free),),
+        )
+
+
+def _publication_faults(publication: Publication) -> Iterator[Finding]:
+    endpoint, vnet = publication.endpoint, publication.site.vnet
+    if endpoint.connection != "Approved":
+        yield Finding(
+            "endpoint-not-approved",
+            f"its connection is {endpoint.connection}",
+            "Have the service's owner approve it." if endpoint.connection == "Pending" else "Create it anew.",
+            culprit=endpoint.id,
+            breaks="its address will not answer",
+        )
+    for zone in publication.unlinked_zones:
+        problem, remedy = f"zone {zone.short} is not linked to VNet {vnet.id.short}", "Link it."
+        fault = (
+            Unknown("custom-dns", f"{problem}, whose own DNS servers may resolve it elsewhere", remedy)
+            if vnet.custom_dns
+            else Finding("zone-not-linked", problem, remedy)
+        )
+        link = az.command(
+            "network private-dns link vnet create",
+            zone,
+            zone_name=zone.name,
+            name=f"{vnet.id.name}-{marks.digest(vnet.id.key, length=6)}",
+            virtual_network=vnet.id.text,
+            registration_enabled="false",
+        )
+        yield replace(fault, culprit=zone, breaks="the published name will not resolve there", fix=link)
+
+
+def _client_faults(publication: Publication, endpoint: Place) -> Iterator[Placed]:
+    """Who uses an endpoint is not known, so its machines are at fault only if none can reach it."""
+    for need in endpoint.needs:
+        for address in prefix_texts(endpoint.addresses) if need.any_peer else ():
+            outbound, stopped = replace(need, inbound=False, peer=address), []
+            for client in publication.clients:
+                # An endpoint's own /32 route beats the operator's, unless its subnet says otherwise.
+                faults = list(
+                    _check(outbound, replace(client, routed=publication.site.subnet.routes_endpoints))
+                )
+                if not faults:
+                    break
+                stopped += [(fault, client) for fault in faults]
+            else:
+                yield from stopped

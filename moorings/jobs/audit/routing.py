@@ -1,0 +1,136 @@
+"""Where a subnet's routes take a need's packets, or the replies to them."""
+
+from dataclasses import replace
+from ipaddress import ip_network
+
+from moorings.ids import ResourceId
+from moorings.jobs.audit import az
+from moorings.jobs.audit.faults import Finding, Unknown
+from moorings.jobs.audit.models import Route
+from moorings.jobs.audit.needs import Need
+from moorings.jobs.audit.site import Peer, Site
+from moorings.jobs.audit.spans import HOST, PRIVATE_PREFIXES, Spans, addresses, is_address, prefix_texts
+
+_ROUTES_IN_A_FIX = 4
+# The host answers these itself, whatever the routes say.
+_UNROUTED = HOST | addresses("169.254.169.254")
+
+
+def _by_precedence(site: Site) -> list[Route]:
+    """The longest prefix first, and of equals the operator's."""
+    own = [route for route in site.routes if is_address(route.prefix)]
+    defaults = {ip_network(route.prefix).version for route in own if route.prefix.endswith("/0")}
+    system = [
+        *(Route("", prefix, "vnetlocal") for prefix in (*site.vnet.prefixes, *site.vnet.peered_prefixes)),
+        # A default route of the operator's takes the private ranges too.
+        *(Route("", each, "none") for each in PRIVATE_PREFIXES if ip_network(each).version not in defaults),
+        *(Route("", prefix, "internet") for prefix in ("0.0.0.0/0", "::/0")),
+    ]
+    return sorted([*own, *system], key=lambda route: -ip_network(route.prefix, strict=False).prefixlen)
+
+
+def next_hops(site: Site, peer: Peer) -> list[tuple[Route, Spans]]:
+    if named := [
+        route for route in site.routes if route.prefix.lower() == peer.label.lower() and peer.opaque
+    ]:
+        return [(named[0], peer.addresses)]
+    hops, left = [], peer.addresses - _UNROUTED
+    for route in _by_precedence(site):
+        if part := left & addresses(route.prefix):
+            hops.append((route, part))
+            left -= part
+    return hops
+
+
+def check_routes(site: Site, need: Need, peer: Peer) -> tuple[list[Finding], bool]:
+    """The faults, and whether any of the traffic is sent straight to the internet."""
+    if isinstance(site.table, Unknown):
+        return [site.table] if peer.addresses - _UNROUTED else [], False
+    hops = next_hops(site, peer)
+    judged = [_judge(route, part, site, need, peer) for route, part in hops]
+    faults = [] if need.any_peer and None in judged else [fault for fault in judged if fault]
+    return (
+        [replace(fault, breaks=need.breaks) for fault in faults],
+        any(route.hop == "internet" for route, _ in hops),
+    )
+
+
+def _judge(route: Route, part: Spans, site: Site, need: Need, peer: Peer) -> Finding | None:
+    traffic = f"{'replies' if need.inbound else 'traffic'} to {peer.describe(part)}"
+    table, vnet = site.subnet.route_table, site.vnet.id
+    if doubt := _doubt(route, part, site, peer, traffic):
+        return doubt
+    drops = route.hop == "none" or (route.hop == "vnetlocal" and not part <= site.connected)
+    if drops and table and route.name:
+        hop = "None" if route.hop == "none" else "VnetLocal"
+        remedy, fix = _undo(route, part, site, table)
+        problem = f"{_named(route, table)} has the next hop {hop}, and drops {traffic}"
+        return Finding("route-drops", problem, remedy, culprit=table, rule=route.name, fix=fix)
+    if drops or (route.hop == "internet" and not part & site.internet):
+        problem = f"VNet {vnet.short} has no peering, gateway or route for {traffic}"
+        remedy = "Connect the two networks, or correct the need's peer."
+        if need.inbound:
+            # The need says that they come, and a network manager's mesh is not among a VNet's peerings.
+            return Unknown("peer-not-connected", problem, remedy, culprit=vnet)
+        return Finding("no-route", problem, remedy, culprit=vnet)
+    return None
+
+
+def _named(route: Route, table: ResourceId) -> str:
+    return f"route {route.name} ({route.prefix}) in route table {table.short}"
+
+
+def _doubt(route: Route, part: Spans, site: Site, peer: Peer, traffic: str) -> Unknown | None:
+    table, vnet, look = site.subnet.route_table, site.vnet.id, "Check the NIC's effective routes."
+    if table and route.hop in ("virtualappliance", "virtualnetworkgateway"):
+        hop = f"the appliance at {route.hop_address}" if route.hop_address else "a gateway"
+        problem = f"{_named(route, table)} sends {traffic} through {hop}, whose rules cannot be seen"
+        remedy = "Check that it lets this through."
+        return Unknown("via-appliance", problem, remedy, culprit=table, rule=route.name)
+    if table and (rival := _undecided_route(route, part, site, peer)):
+        tag = peer.label if is_address(rival.prefix) else rival.prefix
+        problem = (
+            f"{_named(rival, table)} may take some traffic to {peer.label}, but the addresses of the "
+            f"service tag {tag} are not known"
+        )
+        return Unknown("route-undecided", problem, look, culprit=table, rule=rival.name)
+    # A gateway may advertise any private range, and a default route that beats Azure's own.
+    may_lose = not route.name or (route.prefix.endswith("/0") and not part <= site.internet)
+    if site.learns_routes and route.hop != "vnetlocal" and may_lose:
+        problem = f"{traffic} may follow routes that VNet {vnet.short} learns from its gateway"
+        return Unknown("via-gateway", problem, look, culprit=vnet)
+    return None
+
+
+def _undecided_route(route: Route, part: Spans, site: Site, peer: Peer) -> Route | None:
+    """A route whose effect on `part` turns on what a service tag holds."""
+    if peer.opaque and route.name and route.hop == "none" and part != peer.addresses:
+        return route
+    if not (is_address(route.prefix) and part & site.internet) or route.prefix.endswith("/32"):
+        return None
+    return next((each for each in site.routes if not is_address(each.prefix) and each.hop != route.hop), None)
+
+
+def _undo(route: Route, part: Spans, site: Site, table: ResourceId) -> tuple[str, str]:
+    prefixes = prefix_texts(part)
+    hop = (
+        "VnetLocal" if part <= addresses(*site.vnet.prefixes) else "Internet" if part <= site.internet else ""
+    )
+    narrower = is_address(route.prefix) and part != addresses(route.prefix)
+    if not (hop and narrower and len(prefixes) <= _ROUTES_IN_A_FIX):
+        delete = az.command(
+            "network route-table route delete", table, route_table_name=table.name, name=route.name
+        )
+        return "Delete the route.", delete
+    exceptions = (
+        az.command(
+            "network route-table route create",
+            table,
+            route_table_name=table.name,
+            name="to-" + prefix.replace("/", "_").replace(":", "-"),
+            address_prefix=prefix,
+            next_hop_type=hop,
+        )
+        for prefix in (str(ip_network(each)) for each in prefixes)
+    )
+    return "Add a more specific route.", az.chain(*exceptions)

@@ -1,0 +1,126 @@
+"""A subnet with all that decides where its traffic goes, and what the names in rules mean there."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from moorings.config.audit import INTERNET, LOAD_BALANCER, OWN_SUBNET, VIRTUAL_NETWORK
+from moorings.ids import ResourceId
+from moorings.jobs.audit.faults import Finding, Unknown
+from moorings.jobs.audit.models import NatGateway, Nsg, Route, RouteTable, Subnet, Vnet
+from moorings.jobs.audit.spans import (
+    EVERYWHERE,
+    HOST,
+    IPV4,
+    NOTHING,
+    PUBLIC,
+    Spans,
+    addresses,
+    is_address,
+    prefix_texts,
+)
+
+_NAMED_IN_A_MESSAGE = 4
+
+
+@dataclass(frozen=True, slots=True)
+class Extent:
+    """The addresses that a name surely stands for, and all that it may, with the reason for the gap."""
+
+    sure: Spans
+    possible: Spans
+    doubt: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Peer:
+    label: str
+    addresses: Spans
+    opaque: bool = False
+    """A service tag: some of these addresses, but nobody here knows which."""
+
+    def describe(self, part: Spans) -> str:
+        if part == self.addresses:
+            return self.label
+        inside, outside = prefix_texts(part), prefix_texts(self.addresses - part)
+        return f"{self.label} except {listed(outside)}" if len(outside) < len(inside) > 2 else listed(inside)
+
+
+def listed(texts: list[str]) -> str:
+    more = len(texts) - _NAMED_IN_A_MESSAGE
+    return ", ".join(texts[:_NAMED_IN_A_MESSAGE]) + (f" and {more} more" if more > 0 else "")
+
+
+@dataclass(frozen=True)
+class Members:
+    """The application security groups of one VNet."""
+
+    by_group: Mapping[ResourceId, Spans] = field(default_factory=dict)
+    unseen: Spans = NOTHING
+    """Where NICs may be that could not be read."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Site:
+    vnet: Vnet
+    subnet: Subnet
+    nsg: Nsg | Unknown | None = None
+    table: RouteTable | Unknown | None = None
+    nat: NatGateway | Unknown | None = None
+    judged: dict[object, list[Finding]] = field(default_factory=dict)
+    """What its machines share, so that 10,000 of them cost a few evaluations."""
+
+    @property
+    def routes(self) -> tuple[Route, ...]:
+        return self.table.routes if isinstance(self.table, RouteTable) else ()
+
+    @property
+    def learns_routes(self) -> bool:
+        refuses = isinstance(self.table, RouteTable) and not self.table.takes_gateway_routes
+        return self.vnet.has_gateway and not refuses
+
+    @cached_property
+    def connected(self) -> Spans:
+        return addresses(*self.vnet.prefixes, *self.vnet.peered_prefixes)
+
+    @cached_property
+    def internet(self) -> Spans:
+        return PUBLIC - self.connected
+
+    @cached_property
+    def _virtual_network(self) -> Extent:
+        """Azure adds what routes name and gateways learn to this tag, and perhaps a default route."""
+        sure, possible, doubt = self.vnet.members | (HOST & IPV4), NOTHING, "a route's prefix"
+        for route in self.routes:
+            if route.hop in ("none", "internet"):
+                continue
+            if not is_address(route.prefix):
+                possible |= PUBLIC
+            elif route.prefix.endswith("/0"):
+                possible |= addresses(route.prefix)
+            else:
+                sure |= addresses(route.prefix)
+        if self.learns_routes:
+            possible, doubt = possible | (EVERYWHERE - PUBLIC - self.connected), "what a gateway learns"
+        if isinstance(self.table, Unknown):
+            possible, doubt = EVERYWHERE, "the prefixes of a route table that cannot be read"
+        return Extent(sure, sure | possible, f"the VirtualNetwork tag may hold {doubt}")
+
+    def tag(self, name: str) -> Extent:
+        match name.lower():
+            case "virtualnetwork":
+                return self._virtual_network
+            case "internet":
+                return Extent(self.internet, self.internet)
+            case "azureloadbalancer":
+                return Extent(HOST, HOST)
+        return Extent(NOTHING, self.internet, f"the addresses of the service tag {name} are not known")
+
+    def peer(self, name: str) -> Peer:
+        if is_address(name):
+            return Peer(", ".join(prefix_texts(addresses(name))), addresses(name))
+        if name == OWN_SUBNET:
+            own = self.subnet.addresses & IPV4
+            return Peer(", ".join(prefix_texts(own)), own)
+        known = {VIRTUAL_NETWORK: self.vnet.members, INTERNET: self.internet, LOAD_BALANCER: HOST}
+        return Peer(name, known.get(name, self.internet) & IPV4, opaque=name not in known)
