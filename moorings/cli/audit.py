@@ -17,7 +17,7 @@ from moorings.cli.options import (
     chosen_config,
     resource_ids,
 )
-from moorings.cli.render import console, plain, print_json
+from moorings.cli.render import complain, console, plain, print_json
 from moorings.config import load_config
 from moorings.engine.outcome import Outcome
 from moorings.errors import ConfigError
@@ -25,6 +25,7 @@ from moorings.ids import ResourceId
 
 _WIDTH = 100
 _NAMED_IN_A_ROW = 5
+_NOTHING_AUDITED = "Nothing was audited: no audit rule, pool or published endpoint selects anything."
 
 
 def audit(
@@ -59,6 +60,8 @@ def audit(
     review = job.review(resources, engine.runtime.view())
     if as_json:
         print_json(review.outcomes)
+        if not (review.audited or review.outcomes):
+            complain(_NOTHING_AUDITED)
     else:
         _print_report(review.outcomes, review.audited)
     failed = any(strict or each.troubled or each.code in UNFINISHED for each in review.outcomes)
@@ -99,7 +102,7 @@ def _print_report(outcomes: Sequence[Outcome], audited: int) -> None:
 
 def _summary(counts: Counter[str], audited: int) -> str:
     if not (audited or counts):
-        return "Nothing was audited: no audit rule, pool or published endpoint selects anything."
+        return _NOTHING_AUDITED
     opening = f"Audited {audited} resource{'' if audited == 1 else 's'}"
     if not counts:
         return f"{opening}: every need is met."
