@@ -1,0 +1,43 @@
+"""`moorings doctor`."""
+
+from dataclasses import asdict
+from typing import Annotated
+from uuid import UUID
+
+import typer
+from rich.text import Text
+
+from moorings.cli.options import EXIT_TROUBLE, ConfigOption, JsonOption, open_moorings
+from moorings.cli.render import console, plain, print_json
+
+_COLOURS = {"ok": "green", "warning": "yellow", "problem": "bold red"}
+
+
+def doctor(
+    context: typer.Context,
+    config: ConfigOption = None,
+    principal: Annotated[
+        UUID | None,
+        typer.Option(metavar="OBJECT_ID", help="Check the rights of this identity, the app's, not your own."),
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Check the configuration, the identity, its rights and the event subscriptions.
+
+    For a missing right, it prints the command that grants it. It changes nothing.
+
+    Example: moorings doctor --principal "$(az identity list -g moorings --query '[0].principalId' -o tsv)"
+    """
+    from moorings.doctor import examine
+
+    checks = list(examine(open_moorings(context, config), str(principal) if principal else None))
+    if as_json:
+        print_json([asdict(check) for check in checks])
+    else:
+        out = console()
+        for check in checks:
+            head = (f"{check.status:<8}", _COLOURS[check.status]), (f"{check.area:<14}", "dim")
+            out.print(Text.assemble(*head, plain(check.message)), soft_wrap=True)
+            for command in check.commands:
+                out.print(plain(f"    {command}"), soft_wrap=True)
+    raise typer.Exit(EXIT_TROUBLE if any(check.status == "problem" for check in checks) else 0)

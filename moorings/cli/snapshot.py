@@ -1,0 +1,42 @@
+"""`moorings snapshot`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from moorings.azure.clouds import CLOUDS
+from moorings.azure.connection import Connection
+from moorings.cli.options import ConfigOption, chosen_config
+from moorings.cli.render import complain
+from moorings.config import load_config
+from moorings.errors import ConfigError
+
+
+def snapshot(
+    context: typer.Context,
+    file: Annotated[
+        Path | None, typer.Argument(metavar="[FILE]", help="Where the seed goes. Default: standard output.")
+    ] = None,
+    config: ConfigOption = None,
+) -> None:
+    """Save the scope as a seed for the sandbox, without secrets. Only reads from Azure.
+
+    Example: moorings snapshot seed.json && moorings sandbox --seed seed.json --env-file sandbox.env
+    """
+    from moorings.snapshot import take_snapshot
+
+    settings = load_config(chosen_config(context, config))
+    seed = take_snapshot(
+        Connection(CLOUDS[settings.cloud]), settings, lambda why: complain(f"Left out: {why}")
+    )
+    text = json.dumps(seed, indent=1)
+    if file is None:
+        print(text)
+    else:
+        try:
+            file.write_text(text + "\n", encoding="utf-8")
+        except OSError as error:
+            raise ConfigError(f"{file}: {error.strerror}") from None
+    complain(f"Saved {len(seed)} resources.")
