@@ -1,0 +1,13 @@
+// Copy this file beside itself, and name the copy with `scripts/deploy.sh --parameters`.
+// The jobs, their scopes and the cloud are in moorings.yaml.
+using 'main.bicep'
+
+param name = 'moorings'
+
+// Who hears of an alert. With none, alerts show only in the portal.
+param alertEmails = []
+
+// For private vaults and clusters: the ID of a subnet delegated to Microsoft.App/environments.
+param subnetId = ''
+
+param tags = {}
