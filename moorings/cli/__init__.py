@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from moorings.cli import nic, rehearse, run, setup
+from moorings.cli import audit, doctor, nic, rehearse, run, setup, snapshot
 from moorings.cli.options import EXIT_TROUBLE, EXIT_USAGE, global_options
 from moorings.cli.render import complain
 from moorings.errors import ConfigError, Trouble
@@ -26,6 +26,9 @@ for command in (
     run.sync,
     run.handle,
     run.status,
+    audit.audit,
+    doctor.doctor,
+    snapshot.snapshot,
     rehearse.sandbox,
     setup.schema,
 ):
