@@ -48,8 +48,9 @@ bench: tools ## Run the benchmarks, beside Cloud Custodian
 smoke: tools ## Run the smoke test
 	scripts/smoke.sh
 
-docs: $(VENV) ## Write the generated pages of the manual
+docs: $(VENV) ## Write the generated pages of the manual, and the picture of the demo
 	$(BIN)/python scripts/generate_docs.py
+	$(BIN)/python scripts/record_demo.py
 
 tools: $(VENV) ## Install the real components that the tests drive
 	@$(INSTALL)

@@ -1,0 +1,83 @@
+"""The manual's commands and examples, run as they are printed."""
+
+import os
+import signal
+import subprocess
+from contextlib import suppress
+
+import pytest
+from lightkube import codecs
+
+from tests.docs.blocks import blocks
+from tests.endpoints.places import ConfigMapPlace
+from tests.harness import ROOT, Az, tool
+from tests.harness.environment import child_environment
+from tests.live_world import MOORINGS
+from tests.world import codes
+
+
+def bash(page, env, folder):
+    """Returns what the page's Bash blocks print to stdout. Leaves no process behind."""
+    script = "set -eo pipefail\n" + "".join(blocks(page, "bash"))
+    out, err = folder / "stdout", folder / "stderr"
+    with out.open("w") as stdout, err.open("w") as stderr:
+        shell = subprocess.Popen(
+            ["bash", "-c", script],
+            env=env,
+            cwd=folder,
+            stdin=subprocess.DEVNULL,
+            stdout=stdout,
+            stderr=stderr,
+            start_new_session=True,
+        )
+    try:
+        assert shell.wait(timeout=600) == 0, out.read_text() + err.read_text()
+    finally:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(shell.pid, signal.SIGKILL)
+    return out.read_text()
+
+
+def test_tutorial_prints_what_it_says(tmp_path):
+    path = os.pathsep.join([str(tool("az").parent), str(MOORINGS.parent), os.environ["PATH"]])
+    printed = bash("docs/tutorial.md", child_environment(tmp_path, {"PATH": path}), tmp_path)
+    for line in "".join(blocks("docs/tutorial.md", "text")).splitlines():
+        assert line in printed
+    assert "Deallocate green-1" not in (tmp_path / "stderr").read_text()
+
+
+def test_az_example_hands_one_ip_from_vm_to_vm(live):
+    live.operator.vnet("prod", "main", "10.1.0.0/16", {"vms": "10.1.0.0/24"})
+    live.config_file.write_text("nics: {settle: 0s}")
+    with Az(live.server.env) as az:
+        printed = bash("docs/nics.md", az.env, live.folder)
+    ip = live.ip(live.id_of("Compute/virtualMachines", "db-2"))
+    assert f"db-1 has NIC prod/db ({ip})" in printed
+
+
+def test_bicep_example_builds_with_no_warning():
+    built = subprocess.run(
+        [tool("bicep"), "build", "--stdout", ROOT / "examples/stable-nic/vm.bicep"],
+        capture_output=True,
+        text=True,
+    )
+    assert (built.returncode, built.stderr) == (0, "")
+
+
+@pytest.mark.parametrize("page", ["docs/tags.md", "docs/endpoints.md"])
+def test_documented_rbac_is_enough(world, cluster, monkeypatch, page):
+    for manifest in codecs.load_all_yaml(blocks(page, "yaml")[-1]):
+        cluster.client.create(manifest)
+    monkeypatch.setenv("KUBECONFIG", str(cluster.kubeconfig_for("moorings")))
+    vm, first, second = world.vm("node-1"), world.endpoint("first"), world.endpoint("second")
+    cluster.node("node-1", f"azure://{vm}", {"team": "a"})
+    config_map = ConfigMapPlace(cluster)
+    if page == "docs/tags.md":
+        assert codes(world.configure("tags: {nodes: {labels: [team]}}").sync()) == set()
+        assert world.tags(vm) == {"team": "a"}
+    else:
+        assert (
+            codes(world.configure(f"endpoints: [{{match: {{}}, publish: [{config_map.target()}]}}]").sync())
+            == set()
+        )
+        assert (config_map.read("first"), config_map.read("second")) == (world.ip(first), world.ip(second))

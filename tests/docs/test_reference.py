@@ -1,0 +1,60 @@
+import ast
+import re
+
+import pytest
+
+import moorings
+from moorings.config import parse_config
+from scripts.generate_docs import generated
+from tests.docs.blocks import PAGES, blocks
+from tests.harness import ROOT
+
+VERDICTS = {"Wait", "Taken", "Refusal", "Failure", "Finding", "Unknown", "Note"}
+
+
+def test_generated_pages_are_current():
+    assert {path: path.read_text() for path in generated()} == generated(), "run `make docs`"
+
+
+def test_every_code_is_explained_and_no_other():
+    def rows(page):
+        cells = re.findall(r"^\| (`[a-z`, -]+`) \|", (ROOT / page).read_text(), re.MULTILINE)
+        return set(re.findall(r"[a-z-]+", " ".join(cells)))
+
+    nodes = [
+        node for file in (ROOT / "moorings").rglob("*.py") for node in ast.walk(ast.parse(file.read_text()))
+    ]
+    raised = {
+        node.args[0].value
+        for node in nodes
+        if isinstance(node, ast.Call)
+        and getattr(node.func, "id", "") in VERDICTS
+        and isinstance(node.args[0], ast.Constant)
+    }
+    assert len(raised) > 50
+    assert raised <= rows("docs/codes.md") | rows("docs/audit.md")
+    assert rows("docs/codes.md") <= {node.value for node in nodes if isinstance(node, ast.Constant)}
+
+
+@pytest.mark.parametrize(
+    "page", ["README.md", *(f"docs/{job}.md" for job in ("nics", "tags", "pools", "endpoints", "audit"))]
+)
+def test_configuration_on_each_page_loads(page, monkeypatch):
+    monkeypatch.setenv("AZURE_SUBSCRIPTION_ID", "a")
+    assert parse_config(blocks(page, "yaml")[0].replace("<id>", "a").encode()).model_fields_set
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-").lower() for each in headings]
+
+
+def test_public_names_are_the_listed_ones():
+    listed = (ROOT / "docs/architecture.md").read_text().split("public interface:")[1].split(".")[0]
+    assert sorted(re.findall(r"`(\w+)`", listed)) == sorted(moorings.__all__)
+    assert all(getattr(moorings, name) for name in moorings.__all__)
