@@ -10,6 +10,8 @@ ROUNDS = 9
 IMPORTS_ALONE = "import azure.functions, azure.identity, azure.storage.queue"
 # Azurite takes a key, so the token that the deployed app would fetch for its queue is fetched here.
 FIRST_EVENT = """
+import sys
+sys.path.insert(0, sys.argv[1])
 import azure.functions as func
 import function_app
 from functions import hosted
@@ -19,7 +21,7 @@ hosted._connection.credential.get_token("https://storage.azure.com/.default")
 intake.get_user_function()(
     func.EventGridEvent(
         id="1", data={}, topic="", event_time=None, data_version="2",
-        event_type="Microsoft.Resources.ResourceWriteSuccess", subject=SUBJECT,
+        event_type="Microsoft.Resources.ResourceWriteSuccess", subject=sys.argv[2],
     )
 )
 """
@@ -30,11 +32,13 @@ def first_event() -> Iterator[Result]:
     config = (ROOT / "examples" / "moorings.yaml").read_text()
     with stage() as world, served(world, config) as env, Azurite() as azurite:
         queue = azurite.queues.create_queue("moorings-work")
-        env |= {"AzureWebJobsStorage": azurite.connection_string, "PYTHONPATH": str(ROOT)}
-        script = FIRST_EVENT.replace("SUBJECT", repr(world.vm("web-1")))
+        env |= {"AzureWebJobsStorage": azurite.connection_string}
+        vm = world.vm("web-1")
         for _ in range(ROUNDS):
             floor.append(measure([tool("worker-python"), "-c", IMPORTS_ALONE], env, world.folder).seconds)
-            ours.append(measure([tool("worker-python"), "-c", script], env, world.folder).seconds)
+            ours.append(
+                measure([tool("worker-python"), "-c", FIRST_EVENT, ROOT, vm], env, world.folder).seconds
+            )
         assert queue.get_queue_properties().approximate_message_count == ROUNDS
     ratio = median(ours) / median(floor)
     yield Result(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from unittest.mock import patch
+from urllib.parse import urlsplit
 
 from benchmarks.stage import Result, events_about, hosted, served, stage
 from tests.harness import Az, functions_host
@@ -13,7 +14,7 @@ LONGEST_QUEUE_POLL = 1.0
 
 def _downtime(world: World, vm: str, nic: str) -> float:
     assert (world.nics(vm), world.power(vm)) == ([nic], "running")
-    sent = {each.url.split("?")[0].lower(): each.time for each in world.cloud.log if each.method == "POST"}
+    sent = {urlsplit(each.url).path.lower(): each.time for each in world.cloud.log if each.method == "POST"}
     return sent[f"{vm}/start".lower()] + world.cloud.durations.start - sent[f"{vm}/deallocate".lower()]
 
 

@@ -34,7 +34,7 @@ def assemble(
     allow_mass_withdrawal: bool = False,
 ) -> Engine:
     """`alarm_journal` is for a queue that is not shared with everyone who shares `journal`."""
-    writes, cluster = Writes(connection), Cluster(connection, clock, config.aks_cluster)
+    writes, cluster = Writes(connection, clock), Cluster(connection, clock, config.aks_cluster)
     jobs: list[Job[Any]] = [NicsJob(config, writes, journal, clock)]
     if config.tags:
         jobs.append(TagsJob(config.tags, config.scopes, writes, journal, cluster))

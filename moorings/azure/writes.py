@@ -8,6 +8,8 @@ from moorings.azure.connection import ONCE, Connection
 from moorings.azure.failures import translated
 from moorings.azure.models.base import Json
 from moorings.azure.models.compute import Attachment
+from moorings.azure.pacing import Pace
+from moorings.clock import Clock
 from moorings.ids import ResourceId
 
 Guard = Callable[[], None]
@@ -46,8 +48,9 @@ def _begin(
 
 
 class Writes:
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: Connection, clock: Clock) -> None:
         self._connection = connection
+        self._pace = Pace(clock)
 
     def deallocate(self, vm: ResourceId, guard: Guard) -> str | None:
         vms = self._connection.compute(vm.subscription).virtual_machines
@@ -94,6 +97,7 @@ class Writes:
             self._connection, resource, "/providers/Microsoft.Resources/tags/default", "2021-04-01"
         )
         body = {"operation": operation, "properties": {"tags": dict(tags)}}
+        self._pace.take_turn(resource.subscription)
         with translated(f"Tagging {resource.short}"):
             response = rest.send(self._connection, "PATCH", url, body, **ONCE)
         return _operation_url(response.headers) if response.status_code == 202 else None

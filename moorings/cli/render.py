@@ -13,7 +13,14 @@ from rich.text import Text
 from moorings.engine.outcome import Outcome
 from moorings.ids import ResourceId
 
-_COLOURS = {"done": "green", "waiting": "yellow", "refused": "red", "failed": "bold red", "found": "red"}
+_COLOURS = {
+    "done": "green",
+    "waiting": "yellow",
+    "unknown": "yellow",
+    "refused": "red",
+    "failed": "bold red",
+    "found": "red",
+}
 _WIDTH_WHEN_PIPED = 400
 
 

@@ -4,7 +4,7 @@ import os
 from functools import cached_property
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, model_validator
 
 from moorings import ids
 from moorings.config.audit import AuditRule
@@ -48,8 +48,8 @@ class Config(Section):
     """Backend pools that follow a selector."""
     endpoints: Many[EndpointRule] = ()
     """Private endpoints to publish."""
-    audit: Many[AuditRule] | None = Field(None)
-    """What machines need from the network."""
+    audit: Many[AuditRule] | None = None
+    """What machines need from the network. If empty, only what pools and endpoints imply."""
 
     @model_validator(mode="after")
     def _has_a_scope(self) -> Self:
@@ -96,6 +96,7 @@ class Config(Section):
             "tags": self.tags and self.tags.concerns(resource),
             "pools": any(rule.concerns(resource) for rule in self.pools),
             "endpoints": any(rule.concerns(resource) for rule in self.endpoints),
-            "audit": any(rule.concerns(resource) for rule in self.audit or ()),
+            "audit": self.audit is not None
+            and any(rule.concerns(resource) for rule in (*self.audit, *self.pools, *self.endpoints)),
         }
         return tuple(job for job, is_concerned in concerned.items() if is_concerned)

@@ -13,7 +13,7 @@ class Outcome:
     job: str
     resource: str
     status: str
-    """planned, started, done, waiting, refused, failed, found or noted."""
+    """planned, started, done, waiting, refused, failed, found, unknown or noted."""
     step: str = ""
     code: str = ""
     reason: str

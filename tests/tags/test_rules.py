@@ -106,3 +106,10 @@ def test_ignored_vm_and_one_outside_the_scope_are_left_alone(world):
     world.deliver()
     world.sync()
     assert not world.writes()
+
+
+def test_tagging_a_fleet_stays_within_azures_write_allowance(world):
+    world.subnet = world.operator.subnet(f"{world.vnet}/subnets/many", "10.0.8.0/22")
+    vms = [world.vm(f"web-{n}", {"role": "web"}) for n in range(230)]
+    world.configure(RULE).sync()
+    assert [each.status for each in world.writes()] == [200] * len(vms)

@@ -94,6 +94,8 @@ class Vm(Machine):
     zone: str
     created: float | None
     ephemeral_disk: bool
+    flexible: bool
+    """Whether it belongs to a Flexible scale set."""
     status: Status | None
     """Listings have none."""
 
@@ -110,6 +112,7 @@ class Vm(Machine):
             "ephemeral_disk": bool(
                 ((vm.get("storageProfile") or {}).get("osDisk") or {}).get("diffDiskSettings")
             ),
+            "flexible": bool(vm.get("virtualMachineScaleSet")),
             "status": Status.from_arm(document) if vm.get("instanceView") else None,
         }
 

@@ -122,20 +122,27 @@ class Endpoint(Resource):
     name: str
     """As its maker spelt it; IDs come in any case."""
     nics: tuple[ResourceId, ...]
+    part: str
+    """The part of the service that it leads to, like `blob`. A Private Link service has none."""
     connection: str
     """Approved, Pending, Rejected or Disconnected."""
 
     @classmethod
     def fields_from(cls, document: Json) -> dict[str, Any]:
         endpoint = properties(document)
-        states = [
-            (properties(connection).get("privateLinkServiceConnectionState") or {}).get("status", "Pending")
+        connections = [
+            properties(connection)
             for key in ("privateLinkServiceConnections", "manualPrivateLinkServiceConnections")
             for connection in endpoint.get(key) or ()
+        ]
+        states = [
+            (each.get("privateLinkServiceConnectionState") or {}).get("status", "Pending")
+            for each in connections
         ] or ["Disconnected"]
         return {
             "name": document.get("name") or ResourceId(document["id"]).name,
             "nics": references(endpoint, "networkInterfaces"),
+            "part": next((part for each in connections for part in each.get("groupIds") or ()), "").lower(),
             "connection": next((state for state in states if state != "Approved"), "Approved"),
         }
 

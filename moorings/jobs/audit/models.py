@@ -276,34 +276,3 @@ class ZoneLink(Resource):
     @classmethod
     def fields_from(cls, document: Json) -> dict[str, Any]:
         return {"vnet": reference(properties(document), "virtualNetwork")}
-
-
-@dataclass(frozen=True, kw_only=True, slots=True)
-class VmPlacement(Resource):
-    kind: ClassVar[str] = ids.VM
-    by_page: ClassVar[bool] = True
-
-    flexible: bool
-
-    @classmethod
-    def fields_from(cls, document: Json) -> dict[str, Any]:
-        return {"flexible": bool(reference(properties(document), "virtualMachineScaleSet"))}
-
-
-@dataclass(frozen=True, kw_only=True, slots=True)
-class EndpointService(Resource):
-    kind: ClassVar[str] = ids.ENDPOINT
-    by_page: ClassVar[bool] = True
-
-    group: str
-    """The part of the service that it leads to, like `blob`. A Private Link service has none."""
-
-    @classmethod
-    def fields_from(cls, document: Json) -> dict[str, Any]:
-        groups = (
-            group
-            for key in ("privateLinkServiceConnections", "manualPrivateLinkServiceConnections")
-            for connection in properties(document).get(key) or ()
-            for group in properties(connection).get("groupIds") or ()
-        )
-        return {"group": next(groups, "").lower()}

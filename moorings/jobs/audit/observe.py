@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from moorings import ids
 from moorings.asks import Ask, ask_of
-from moorings.azure.models.compute import Machine
+from moorings.azure.models.compute import Machine, Vm
 from moorings.azure.models.network import Endpoint, Nic, ZoneGroup, nic_model
 from moorings.config import Config
 from moorings.config.audit import SUBNET, AuditRule
@@ -15,7 +15,7 @@ from moorings.engine.view import View
 from moorings.errors import Denied, Trouble
 from moorings.ids import ResourceId
 from moorings.jobs.audit.faults import Finding, Unknown, unreadable
-from moorings.jobs.audit.models import EndpointService, Nsg, PublicAddress, VmPlacement, ZoneLink
+from moorings.jobs.audit.models import Nsg, PublicAddress, ZoneLink
 from moorings.jobs.audit.needs import Need, need_of_endpoint, needs_of
 from moorings.jobs.audit.observed import Exits, Observed, Place, Publication
 from moorings.jobs.audit.site import Site
@@ -163,10 +163,7 @@ class Observer:
         site = _site_under(nic, view)
         if isinstance(site, Unknown):
             return _observed(endpoint.id, [site])
-        needs = self._needs_in(rules)
-        if not needs:
-            service = view.read(EndpointService, endpoint.id)
-            needs = [need_of_endpoint(service.group if service else "")]
+        needs = self._needs_in(rules) or [need_of_endpoint(endpoint.part)]
         nsgs = (site.nsg,) if site.nsg and site.subnet.filters_endpoints else ()
         place = replace(_place(nic, site, needs, nsgs, view), routed=False)
         zones = list(self._unlinked_zones(endpoint, targets, site, view))
@@ -241,8 +238,8 @@ def _exits(nic: Nic, joining: Sequence[ResourceId], site: Site, view: View) -> E
         return Exits(public_ip=bool(nic.main.public_ip))
     pools = [pool for pool in dict.fromkeys((*nic.main.pools, *joining)) if pool.is_a(ids.BALANCER_POOL)]
     may_be_flexible = nic.vm and nic.vm.is_a(ids.VM) and site.subnet.default_outbound
-    placement = read(VmPlacement, nic.vm, view) if nic.vm and may_be_flexible else None
+    placement = read(Vm, nic.vm, view) if nic.vm and may_be_flexible else None
     return Exits(
         pools=tuple((pool, distributor_of(pool, view)) for pool in pools),
-        flexible=isinstance(placement, VmPlacement) and placement.flexible,
+        flexible=isinstance(placement, Vm) and placement.flexible,
     )
