@@ -8,6 +8,7 @@ import typer
 
 from moorings.cli.options import ConfigOption, IdsArgument, JsonOption, exit_by, open_moorings, resource_ids
 from moorings.cli.render import Progress, complain, print_json, print_outcomes, print_table
+from moorings.config.audit import SUBNET
 from moorings.engine.events import split_batch
 from moorings.engine.outcome import Outcome
 from moorings.errors import ConfigError
@@ -36,7 +37,9 @@ def plan(
 
     Example: moorings plan "$(az vm show -g prod -n db-2 --query id -o tsv)"
     """
-    outcomes = open_moorings(context, config, None, allow_mass_withdrawal).plan(resource_ids(ids))
+    moorings, resources = open_moorings(context, config, None, allow_mass_withdrawal), resource_ids(ids)
+    outcomes = moorings.plan(resources)
+    _mention_missing(moorings, resources, outcomes)
     if as_json:
         print_json(outcomes)
     else:
@@ -57,7 +60,10 @@ def sync(
     Example: moorings sync --config prod.yaml
     """
     moorings = open_moorings(context, config, Progress(), allow_mass_withdrawal)
-    raise _conclude(moorings, moorings.sync(resource_ids(ids)))
+    resources = resource_ids(ids)
+    outcomes = moorings.sync(resources)
+    _mention_missing(moorings, resources, outcomes)
+    raise _conclude(moorings, outcomes)
 
 
 def handle(
@@ -75,6 +81,18 @@ def handle(
     except OSError as error:
         raise ConfigError(f"{file}: {error.strerror}") from None
     raise _conclude(moorings, moorings.handle(split_batch(data, str(file))))
+
+
+def _mention_missing(moorings: "Moorings", resources: list[ResourceId], outcomes: list[Outcome]) -> None:
+    """A mistyped ID would pass for a settled one. It is no error: what is deleted may be named too."""
+    heard_of = {ResourceId(each.resource) for each in outcomes}
+    for resource in resources:
+        if (
+            resource not in heard_of
+            and not resource.is_a(SUBNET)
+            and not moorings.engine.runtime.reads.get(resource)
+        ):
+            complain(f"{resource} does not exist, and has left nothing behind.")
 
 
 def _conclude(moorings: "Moorings", outcomes: list[Outcome]) -> typer.Exit:

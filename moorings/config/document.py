@@ -39,7 +39,8 @@ def read_document(data: bytes) -> Document:
         root = yaml.compose(data, Loader=yaml.CBaseLoader)
     except yaml.MarkedYAMLError as error:
         problem = " ".join(filter(None, [error.context, error.problem]))
-        raise DocumentError(problem, _line(error.problem_mark)) from None
+        advice = " Indent with spaces, not tabs, and quote a value that starts with a symbol such as * or {."
+        raise DocumentError(f"{problem}.{advice}", _line(error.problem_mark)) from None
     except yaml.YAMLError as error:
         raise DocumentError(f"not UTF-8 or UTF-16 text: {str(error).splitlines()[0]}") from None
     document = Document()

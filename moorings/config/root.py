@@ -91,12 +91,16 @@ class Config(Section):
 
     def jobs_for(self, resource: ResourceId) -> tuple[str, ...]:
         """The jobs that an event about `resource` could matter to, told from its ID alone."""
+        audited: list[AuditRule | PoolRule | EndpointRule] = [
+            *(self.audit or ()),
+            *self.pools,
+            *self.endpoints,
+        ]
         concerned = {
             "nics": self.nics and self.nics.concerns(resource),
             "tags": self.tags and self.tags.concerns(resource),
             "pools": any(rule.concerns(resource) for rule in self.pools),
             "endpoints": any(rule.concerns(resource) for rule in self.endpoints),
-            "audit": self.audit is not None
-            and any(rule.concerns(resource) for rule in (*self.audit, *self.pools, *self.endpoints)),
+            "audit": self.audit is not None and any(rule.concerns(resource) for rule in audited),
         }
         return tuple(job for job, is_concerned in concerned.items() if is_concerned)

@@ -37,6 +37,11 @@ def test_plan_then_sync_then_status(live):
     assert (status["nics"][0]["holder"], status["unsettled"][0]["code"]) == (vm, "nic-held")
 
 
+def test_mistyped_id_does_not_pass_for_a_settled_one(live):
+    live.config_file.write_text("nics:")
+    assert "typo does not exist" in live.run("plan", live.id_of("Compute/virtualMachines", "typo")).stderr
+
+
 def test_refusal_exits_1_and_prints_users_text_as_text(live):
     live.config_file.write_text("nics:")
     live.vm("db-1", {"moorings-nic-set": "\x1b[2J[bold]"})

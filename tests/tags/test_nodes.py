@@ -1,4 +1,5 @@
 import pytest
+import yaml
 
 from moorings.engine.messages import Sweep
 from tests.world import codes, reason
@@ -73,12 +74,26 @@ def test_cluster_that_cannot_be_reached_changes_nothing(world, cluster, monkeypa
     assert world.tags(vm) == {"example.com_team": "a"}
 
 
-def test_aks_cluster_is_reached_through_its_id(world, cluster, monkeypatch):
+def test_aks_cluster_is_reached_with_the_apps_identity(world, cluster, monkeypatch):
     monkeypatch.delenv("KUBECONFIG")
+    kubeconfig = yaml.safe_load(cluster.kubeconfig.read_text())
+    [user] = kubeconfig["users"]
+    accepted_token = user["user"]["token"]
+    user["user"] = {"exec": {"apiVersion": "client.authentication.k8s.io/v1beta1", "command": "kubelogin"}}
     aks = world.id_of("ContainerService/managedClusters", "main")
-    world.cloud.seed([{"id": aks, "location": "eastus", "kubeconfig": cluster.kubeconfig.read_text()}])
+    world.cloud.seed([{"id": aks, "location": "eastus", "kubeconfig": yaml.safe_dump(kubeconfig)}])
     vm = world.vm("node-1")
     cluster.node("node-1", f"azure://{vm}", {"team": "a"})
+
+    # Entra's part: the token that it issues for AKS is one that the cluster accepts.
+    issue = world.cloud.tokens.issue
+    monkeypatch.setattr(
+        world.cloud.tokens,
+        "issue",
+        lambda principal, audience: (
+            (accepted_token, 2**32) if audience.startswith("6dae42f8-") else issue(principal, audience)
+        ),
+    )
     world.configure(f"tags: {{nodes: {{labels: [team], cluster: {aks}}}}}").sync()
     assert world.tags(vm) == {"team": "a"}
 
