@@ -8,6 +8,7 @@ import subprocess
 import sys
 import threading
 import time
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
@@ -126,6 +127,16 @@ def test_outcomes_reach_the_topic_as_cloud_events_except_the_ticks_of_a_move(wor
     [moved] = [each for each in world.cloud.published if each["data"]["step"] == "moved"]
     assert (moved["type"], moved["source"]) == ("Moorings.Outcome.Done", "/moorings/default")
     assert moved["subject"].lower() == vm.lower() and moved["data"]["downtime"] > 50
+
+
+def test_dry_run_sets_off_nobodys_automation(world, topic):
+    world.configure(f"{TOPIC}\ndryRun: true")
+    reporter_of(world)(replace(REFUSAL, reason="Only a rehearsal."))
+    world.configure(TOPIC)
+    reporter_of(world)(REFUSAL)
+
+    eventually(lambda: world.cloud.published)
+    assert [each["data"]["reason"] for each in world.cloud.published] == [REFUSAL.reason]
 
 
 def test_topic_that_refuses_is_logged_and_fails_nothing(world, topic, caplog):
