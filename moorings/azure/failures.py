@@ -9,6 +9,8 @@ from moorings.errors import Busy, Conflict, Denied, Missing, Rejected, Trouble, 
 
 # Most conflicts pass by themselves; these need a person.
 _LASTING_CONFLICTS = ("ScopeLocked", "ObjectIsDeletedButRecoverable")
+# Azure holds a NIC for three minutes after a failed VM create.
+_PASSING = ("NicReservedForAnotherVm",)
 # A 404 for the subscription means that access was lost, not that its resources are gone.
 _HIDDEN = ("SubscriptionNotFound", "InvalidSubscriptionId")
 
@@ -32,7 +34,7 @@ def _trouble(doing: str, error: AzureError) -> Trouble:
     code = (error.error and (error.error.innererror.get("code") or error.error.code)) or str(status)
     if status == 412:
         return Conflict(message, code)
-    if status in (401, 429) or (status == 409 and code not in _LASTING_CONFLICTS):
+    if status in (401, 429) or code in _PASSING or (status == 409 and code not in _LASTING_CONFLICTS):
         retry_after = error.response.headers.get("Retry-After", "")  # type: ignore[attr-defined]
         return Busy(message, code, float(retry_after) if retry_after.isdigit() else None)
     if status == 403 or code in _HIDDEN:

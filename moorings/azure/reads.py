@@ -59,6 +59,16 @@ class Reads:
             return document
         return None
 
+    def exists(self, resource: ResourceId) -> bool:
+        if resource.kind in _OPERATIONS:
+            return self.get(resource) is not None
+        # A scope says so when it is listed. Anything else is given the benefit of the doubt.
+        with suppress(Missing), translated(f"Reading {resource.short}"):
+            if resource.is_a(ids.GROUP):
+                next(self._pager(ids.VM, resource), None)
+            return True
+        return False
+
     def listing(self, kind: str, within: ResourceId) -> Iterator[Json]:
         """Everything of one type in a subscription, a group or a parent. Empty if that does not exist."""
         with suppress(Missing), translated(f"Listing {kind.rpartition('/')[2]} in {within.short}"):

@@ -1,6 +1,7 @@
 """The commands that run the jobs."""
 
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,10 +9,9 @@ import typer
 
 from moorings.cli.options import ConfigOption, IdsArgument, JsonOption, exit_by, open_moorings, resource_ids
 from moorings.cli.render import Progress, complain, print_json, print_outcomes, print_table
-from moorings.config.audit import SUBNET
 from moorings.engine.events import split_batch
 from moorings.engine.outcome import Outcome
-from moorings.errors import ConfigError
+from moorings.errors import ConfigError, Trouble
 from moorings.ids import ResourceId
 
 if TYPE_CHECKING:
@@ -86,13 +86,11 @@ def handle(
 def _mention_missing(moorings: "Moorings", resources: list[ResourceId], outcomes: list[Outcome]) -> None:
     """A mistyped ID would pass for a settled one. It is no error: what is deleted may be named too."""
     heard_of = {ResourceId(each.resource) for each in outcomes}
-    for resource in resources:
-        if (
-            resource not in heard_of
-            and not resource.is_a(SUBNET)
-            and not moorings.engine.runtime.reads.get(resource)
-        ):
-            complain(f"{resource} does not exist, and has left nothing behind.")
+    for resource in resources or moorings.config.scopes:
+        # Any trouble with this extra read has been met, and reported, by the jobs.
+        with suppress(Trouble):
+            if resource not in heard_of and not moorings.engine.runtime.reads.exists(resource):
+                complain(f"{resource} does not exist.")
 
 
 def _conclude(moorings: "Moorings", outcomes: list[Outcome]) -> typer.Exit:

@@ -8,6 +8,7 @@ from moorings import load_config
 from tests.harness import Az
 from tests.live_world import MOORINGS
 from tests.samples import EVENTS
+from tests.world import SUBSCRIPTION
 
 CONFIG = "nics: {settle: 0s}\ntags: {rules: [{match: {}, set: {team: '[red]a'}}]}"
 
@@ -40,6 +41,8 @@ def test_plan_then_sync_then_status(live):
 def test_mistyped_id_does_not_pass_for_a_settled_one(live):
     live.config_file.write_text("nics:")
     assert "typo does not exist" in live.run("plan", live.id_of("Compute/virtualMachines", "typo")).stderr
+    live.config_file.write_text(f"scope: [{SUBSCRIPTION}/resourceGroups/prdo]\nnics:")
+    assert "prdo does not exist" in live.run("plan").stderr
 
 
 def test_refusal_exits_1_and_prints_users_text_as_text(live):

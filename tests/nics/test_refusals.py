@@ -172,3 +172,14 @@ def test_swap_that_would_cost_the_vm_something_needs_the_configurations_word(wor
     world.configure(f"nics: {{settle: 0s, allowLosing: [{loss}]}}")
     world.sync()
     assert world.nics(vm) == ["db"]
+
+
+def test_nic_still_reserved_for_a_vm_that_failed_is_waited_for(world, db):
+    world.cloud.fail_next("create")
+    failed = world.vm("db-1", nics=[db], wait=False)
+    world.cloud.wait()
+    world.operator.delete(failed)
+    vm = world.vm("db-2", ASK)
+    assert codes(world.sync()) == set()
+    assert world.calls_on(vm) == ["deallocate", "update", "start"]
+    assert any(each.status == 400 for each in world.writes())
