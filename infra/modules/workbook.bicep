@@ -43,8 +43,8 @@ var panels = [
   {
     title: 'Findings'
     query: '''
-| where timestamp > ago(15m) and o.status == "found"
-| summarize Last = max(timestamp) by Resource = tolower(tostring(o.resource)), Code = tostring(o.code), Reason = tostring(o.reason)'''
+| where timestamp > ago(15m) and tostring(o.status) in ("found", "unknown")
+| summarize Last = max(timestamp) by Result = tostring(o.status), Resource = tolower(tostring(o.resource)), Code = tostring(o.code), Reason = tostring(o.reason)'''
   }
   {
     title: 'What a dry run would do'
