@@ -1,0 +1,121 @@
+"""Ways to read the sandbox's documents and log."""
+
+from typing import NamedTuple
+
+from tests.campaign import estate
+from tests.campaign.estate import ASK_NIC, ASK_SET, nic_id
+
+
+class Violation(NamedTuple):
+    invariant: int
+    what: str
+    where: str
+
+    def __str__(self):
+        return f"Invariant {self.invariant}: {self.what}. {self.where}".strip()
+
+
+def key(document):
+    return document["id"].lower()
+
+
+def tags(document):
+    return (document or {}).get("tags") or {}
+
+
+def identity(vm):
+    return vm["properties"]["vmId"]
+
+
+def attachments(vm):
+    """By NIC, the primary first."""
+    nics = vm["properties"]["networkProfile"]["networkInterfaces"]
+    return {
+        key(each): each["properties"] for each in sorted(nics, key=lambda n: not n["properties"]["primary"])
+    }
+
+
+def power(vm):
+    codes = (status["code"] for status in vm["properties"]["instanceView"]["statuses"])
+    return next(code.partition("/")[2] for code in codes if code.startswith("PowerState/"))
+
+
+def configuration(nic):
+    return nic["properties"]["ipConfigurations"][0]["properties"]
+
+
+def ip(nic):
+    return configuration(nic)["privateIPAddress"]
+
+
+def pools(nic):
+    return {key(pool) for pool in configuration(nic).get("loadBalancerBackendAddressPools", ())}
+
+
+def members(pool):
+    listed = pool["properties"].get("loadBalancerBackendAddresses", ())
+    return {each["name"]: each["properties"]["ipAddress"] for each in listed}
+
+
+def is_managed(vm):
+    return "/resourcegroups/prod/" in key(vm) and "moorings-ignore" not in tags(vm)
+
+
+def asked(vm):
+    """The NICs that would answer the VM's tags, if the configuration allows them."""
+    if not is_managed(vm) or tags(vm).get(ASK_NIC) == estate.FORBIDDEN:
+        return []
+    names = estate.SET_MEMBERS if ASK_SET in tags(vm) else filter(None, tags(vm).get(ASK_NIC, "").split(","))
+    return [nic_id(name) for name in names]
+
+
+def lacks_its_nic(vm):
+    has = [nic in attachments(vm) for nic in asked(vm)]
+    return bool(has) and not (any(has) if ASK_SET in tags(vm) else all(has))
+
+
+class Evidence:
+    def __init__(self, cloud, setup):
+        self.cloud, self.setup = cloud, setup
+        self.accepted = [write for write in cloud.writes if not write.error]
+        self.ours = [write for write in self.accepted if write.by_moorings]
+        self.vms = cloud.resources("Microsoft.Compute/virtualMachines")
+        self.nics = {key(nic): nic for nic in cloud.resources("Microsoft.Network/networkInterfaces")}
+        self.lives = {}
+        """For each vmId, the writes that reached it, its creation first."""
+        for write in self.accepted:
+            if write.kind == "virtualmachines" and write.after:
+                self.lives.setdefault(identity(write.after), []).append(write)
+        self.swaps = [
+            write for write in self.ours if (write.kind, write.verb) == ("virtualmachines", "PATCH")
+        ]
+        self.made = {
+            write.target
+            for write in self.ours
+            if (write.kind, write.verb, write.before) == ("networkinterfaces", "PUT", None)
+        }
+        self.failed = [each for each in cloud.operations.by_id.values() if each.status == "Failed"]
+
+    def at(self, write):
+        name = "/".join(write.target.split("/")[-2:])
+        return f"{write.who}: {write.verb} {name} at {write.time - self.cloud.clock.began:.2f}"
+
+    def on(self, target):
+        return [write for write in self.accepted if write.target == target]
+
+    def overtakers(self, write):
+        """The writes that reached the same target between this worker's read and its write."""
+        return [
+            other
+            for other in self.on(write.target)
+            if write.read < other.time <= write.time and other is not write
+        ]
+
+    def displaced(self):
+        """The NICs that VMs were created on and lost to a swap, each with that VM's vmId."""
+        return {
+            nic: identity(swap.before)
+            for swap in self.swaps
+            for nic in attachments(swap.before).keys() - attachments(swap.after).keys()
+            if nic in attachments(self.lives[identity(swap.before)][0].after)
+        }

@@ -1,0 +1,79 @@
+"""2. A running VM ends running, after one restart a move; one that needed no move is never stopped."""
+
+from tests.campaign.checker.evidence import asked, identity, key, lacks_its_nic, power
+
+LEASE = 30
+IN_FLIGHT = 10
+"""A call that takes longer than this to land may have outlived its lease."""
+_STOPS = ("deallocate", "poweroff")
+_POWER = (*_STOPS, "start")
+
+
+def is_late(write):
+    return write.by_moorings and write.verb in ("deallocate", "start") and write.time - write.sent > IN_FLIGHT
+
+
+def _missed_a_start(evidence, write):
+    """Power calls take no precondition, so a VM that was started since the read is stopped anyway."""
+    return (
+        write.by_moorings
+        and write.verb == "deallocate"
+        and any(not each.by_moorings and each.verb == "start" for each in evidence.overtakers(write))
+    )
+
+
+def check(evidence):
+    for write in evidence.cloud.writes:
+        if write.by_moorings and write.verb in ("deallocate", "start") and write.sent - write.read > LEASE:
+            yield "a power call left after its lease", evidence.at(write)
+    for life in evidence.lives.values():
+        yield from _restarts(evidence, life)
+        yield from _starts(evidence, life)
+    for vm in evidence.vms:
+        life = evidence.lives[identity(vm)]
+        last_word = [
+            each for each in life if not each.by_moorings and (each.verb in _POWER or not each.before)
+        ][-1]
+        unseen = any(_missed_a_start(evidence, each) for each in life if each.time >= last_word.time)
+        if last_word.verb not in _STOPS and power(vm) != "running" and not unseen:
+            yield "a running VM was left stopped", key(vm)
+
+
+def _starts(evidence, life):
+    """A stop by a person cannot be told from Moorings' own while a deallocation for that name may be out."""
+    stop = None
+    for write in life:
+        if not write.by_moorings and write.verb in _POWER:
+            stop = write if write.verb in _STOPS else None
+        elif stop and write.verb == "start" and not _may_have_been_moving(evidence, stop):
+            yield "a stopped VM was started", evidence.at(write)
+
+
+def _may_have_been_moving(evidence, stop):
+    """Whether Moorings had by then read a VM of that name as awake and lacking its NIC."""
+    return any(
+        time <= stop.time
+        and lacks_its_nic(vm)
+        and (power(vm) == "running" or identity(vm) != identity(stop.before))
+        for time, vm in evidence.cloud.vms_read.get(stop.target, ())
+    )
+
+
+def _restarts(evidence, life):
+    """One stop is allowed for each new ask, each start by hand of a VM that asks, and each late call."""
+    allowed = 0
+    for write in life:
+        if not write.by_moorings:
+            is_new_ask = write.before is None or asked(write.before) != asked(write.after)
+            is_new_ask |= write.verb == "start"
+            allowed += is_new_ask and lacks_its_nic(write.after) and evidence.setup.restart != "never"
+        allowed += is_late(write) or _missed_a_start(evidence, write)
+        if (
+            write.by_moorings
+            and write.verb == "deallocate"
+            and power(write.before) in ("running", "starting")
+        ):
+            allowed -= 1
+            if allowed < 0:
+                yield "a VM was stopped with no move to show for it", evidence.at(write)
+                return

@@ -1,0 +1,134 @@
+"""4. Once faults stop, the sweep alone settles everything."""
+
+from tests.campaign import estate
+from tests.campaign.checker.evidence import (
+    asked,
+    attachments,
+    configuration,
+    identity,
+    ip,
+    is_managed,
+    key,
+    lacks_its_nic,
+    members,
+    pools,
+    power,
+    tags,
+)
+from tests.campaign.checker.ownership import RULE_KEYS, their_pools, their_tags
+from tests.campaign.checker.power import is_late
+
+FAILURES_TO_HALT = 3
+REFUSALS_TO_GIVE_UP = 3
+LONGEST_STOP = 600
+
+
+def check(evidence):
+    for job in evidence.setup.jobs:
+        yield from _CHECKS[job](evidence)
+
+
+def _nics(evidence):
+    holders = {nic: key(vm) for vm in evidence.vms for nic in attachments(vm)}
+    for vm in evidence.vms:
+        free = [holders.get(nic, key(vm)) == key(vm) for nic in asked(vm)]
+        to_be_had = any(free) if estate.ASK_SET in tags(vm) else all(free)
+        if lacks_its_nic(vm) and to_be_had and not _needs_a_person(evidence, vm):
+            yield "a VM lacks a NIC that is free", key(vm)
+        for nic, attachment in attachments(vm).items():
+            if nic in asked(vm) and attachment.get("deleteOption") != "Detach":
+                yield "a stable NIC would be deleted with its VM", key(vm)
+    wanted = {nic for vm in evidence.vms for nic in asked(vm)}
+    for nic in evidence.made & evidence.nics.keys():
+        if configuration(evidence.nics[nic])["privateIPAllocationMethod"] != "Static":
+            yield "an owned NIC's IP is dynamic", nic
+        if evidence.setup.reclaims and nic not in holders.keys() | wanted:
+            yield "a free NIC was not reclaimed", nic
+    for nic, vm in evidence.displaced().items():
+        is_own = "-own" in nic and nic in evidence.nics
+        if evidence.setup.deletes_displaced and is_own and vm in evidence.cloud.deleted:
+            # Only a start shows that the swap was seen before the VM went. In doubt, the NIC is kept.
+            life = evidence.lives[vm]
+            after_swap = [each for each in life if nic not in attachments(each.after)]
+            if any(each.by_moorings and each.verb == "start" and not is_late(each) for each in after_swap):
+                yield "a displaced NIC outlived its VM", nic
+
+
+def _needs_a_person(evidence, vm):
+    """A move that Azure failed is not tried again, and three halt them all, until `moorings nic resume`."""
+    halted = sum("/virtualmachines/" in each.target.lower() for each in evidence.failed) >= FAILURES_TO_HALT
+    creation = evidence.lives[identity(vm)][0]
+    failures = [
+        each for each in evidence.failed if each.target.lower() == key(vm) and each.started > creation.time
+    ]
+    refused = [
+        each
+        for each in evidence.cloud.writes
+        if each.by_moorings and each.error and each.target == key(vm) and each.verb != "tags"
+    ]
+    gave_up = len(refused) >= REFUSALS_TO_GIVE_UP and refused[-1].time - creation.time > LONGEST_STOP
+    forbidden = evidence.setup.restart == "never" and power(vm) == "running"
+    return halted or forbidden or gave_up or any(each.verb != "start" for each in failures)
+
+
+def _tags(evidence):
+    for vm in filter(is_managed, evidence.vms):
+        life = evidence.lives[identity(vm)]
+        wanted = estate.RULE_TAGS.get(tags(vm).get("role"), {})
+        # A write that another overtook may leave a mark that is out of date, and so a tag with no owner.
+        raced = any(each.verb == "tags" and each.by_moorings and evidence.overtakers(each) for each in life)
+        for name in sorted(RULE_KEYS - their_tags(evidence, life)):
+            if tags(vm).get(name) != wanted.get(name) and not (raced and name in tags(vm)):
+                yield f"the tag {name} is wrong", key(vm)
+
+
+def _serving(evidence):
+    """The NIC by which each web server is known."""
+    stable = asked if "nics" in evidence.setup.jobs else lambda _: ()
+    return {
+        next((nic for nic in attachments(vm) if nic in stable(vm)), next(iter(attachments(vm))))
+        for vm in filter(is_managed, evidence.vms)
+        if tags(vm).get("role") == "web"
+    }
+
+
+def _nic_pool(evidence):
+    serving = _serving(evidence)
+    for nic, document in evidence.nics.items():
+        wanted = nic in serving or estate.NIC_POOL in their_pools(evidence.on(nic))
+        if (estate.NIC_POOL in pools(document)) != wanted:
+            yield f"a NIC is {'not' if wanted else 'still'} in the pool", nic
+
+
+def _ip_pool(evidence):
+    listed = members(evidence.cloud.resource(estate.IP_POOL))
+    has = sorted(address for name, address in listed.items() if not name.startswith("legacy-"))
+    wanted = sorted(ip(evidence.nics[nic]) for nic in _serving(evidence))
+    if has != wanted:
+        yield "the pool's addresses are wrong", f"{has}, not {wanted}"
+
+
+def _endpoints(evidence):
+    cloud = evidence.cloud
+    for name in estate.ENDPOINTS:
+        endpoint = cloud.resource(estate.endpoint_id(name))
+        matches = tags(endpoint).get("publish") == "yes"
+        wanted = ip(evidence.nics[key(endpoint["properties"]["networkInterfaces"][0])]) if matches else None
+        secret, record = cloud.secret("safe", name), cloud.resource(estate.record_id(name))
+        published = {
+            estate.secret_id(name): secret.value if secret and secret.enabled else None,
+            estate.record_id(name): record and record["properties"]["aRecords"][0]["ipv4Address"],
+        }
+        for entry, value in published.items():
+            puts = [write for write in evidence.on(entry) if write.verb == "PUT"]
+            # Key Vault dates versions to the second, so in a tie the person's counts as the newer.
+            newest = (
+                [each for each in puts if int(each.time) == int(puts[-1].time)]
+                if "/secrets/" in entry
+                else puts[-1:]
+            )
+            if value != wanted and all(each.by_moorings for each in newest):
+                yield "an entry is wrong", f"{entry} holds {value}, not {wanted}"
+
+
+_CHECKS = {"nics": _nics, "tags": _tags, "nic-pool": _nic_pool, "ip-pool": _ip_pool, "endpoints": _endpoints}

@@ -1,0 +1,99 @@
+"""Faults that the campaign found. Seeds change with the generator, so each is also told outright."""
+
+from dataclasses import replace
+
+import pytest
+
+from tests.campaign.checker.evidence import attachments, pools, power
+from tests.campaign.estate import NIC_POOL, Setup, nic_id, vm_id
+from tests.campaign.faults import Planted
+from tests.campaign.history import History
+from tests.campaign.stories import DB, WEB, A, B, Story
+
+NICS = Setup(("nics",))
+DELETING = replace(NICS, deletes_displaced=True)
+CREATE = (0, "create", "vm1", A, "Detach")
+POWERED_OFF = (CREATE, (0, "power_off", "vm1"))
+NUDGE = (0, "retag", "vm1", A)
+SEEDS = {
+    60: "a VM started in mid-move was stopped against restart: never",
+    2105: "a VM was stopped again after a deallocation that failed unheard",
+    637: "a NIC that changed hands stayed in its last holder's pool",
+}
+
+
+def play(setup, acts, *planted, before=()):
+    faults = Planted(*planted)
+    history = History(Story(setup, before, acts), faults, timer_sweeps=0).play()
+    assert not faults.left, history.trace()
+    assert not history.violations, history.trace()
+    return history.cloud
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_seed(seed):
+    history = History.of(seed).play()
+    assert not history.violations, f"{SEEDS[seed]}\n{history.trace()}"
+
+
+def test_a_vm_deleted_before_its_swap_has_displaced_no_nic():
+    cloud = play(DELETING, (CREATE, (15, "delete", "vm1")), ("deallocate", "crash-after"))
+    assert cloud.resource(nic_id("prod/vm1-own1"))
+
+
+def test_a_late_deallocation_for_a_stopped_vm_is_undone_on_its_namesake():
+    acts = (NUDGE, (10, "delete", "vm1"), (0, "create", "vm1", {}, "Detach"))
+    cloud = play(NICS, acts, ("deallocate", "stall-before", 100), before=POWERED_OFF)
+    assert [write.verb for write in cloud.writes if write.by_moorings] == ["deallocate", "start"]
+    assert power(cloud.resource(vm_id("vm1"))) == "running"
+
+
+@pytest.mark.parametrize(("restart", "nic"), [("always", "net/a"), ("never", "prod/vm1-own1")])
+def test_a_vm_started_in_mid_move_ends_running_and_stops_only_if_it_may(restart, nic):
+    acts = (NUDGE, (15, "start", "vm1"))
+    cloud = play(replace(NICS, restart=restart), acts, ("deallocate", "crash-after"), before=POWERED_OFF)
+    vm = cloud.resource(vm_id("vm1"))
+    assert (power(vm), list(attachments(vm))) == ("running", [nic_id(nic)])
+
+
+def test_crashes_before_the_deallocation_do_not_use_up_the_move():
+    cloud = play(NICS, (CREATE,), *[("deallocate", "crash-before")] * 4)
+    assert list(attachments(cloud.resource(vm_id("vm1")))) == [nic_id("net/a")]
+
+
+def test_one_refusal_and_ten_minutes_of_crashes_do_not_give_the_move_up():
+    cloud = play(NICS, (CREATE,), ("PATCH", "409"), *[("PATCH", "crash-before")] * 21)
+    assert list(attachments(cloud.resource(vm_id("vm1")))) == [nic_id("net/a")]
+
+
+def test_a_stable_nic_that_is_left_at_once_is_not_taken_for_a_displaced_one():
+    acts = (CREATE, (20, "retag", "vm1", B), (200, "delete", "vm1"))
+    cloud = play(DELETING, acts, ("start", "crash-after"))
+    assert cloud.resource(nic_id("net/a"))
+
+
+def test_a_nic_that_changes_hands_leaves_the_pool_of_its_last_holder():
+    acts = (
+        (0, "create_on", "vm1", A | WEB, "net/a", "Detach"),
+        (30, "delete", "vm1"),
+        (3.001, "create_on", "vm2", A | DB, "net/a", "Detach"),
+    )
+    cloud = play(Setup(("nics", "nic-pool")), acts)
+    assert NIC_POOL not in pools(cloud.resource(nic_id("net/a")))
+
+
+def test_of_two_secret_versions_in_one_second_the_stale_one_does_not_stay():
+    acts = (
+        (0, "create_endpoint", "kafka", True),
+        (10, "delete_endpoint", "kafka"),
+        (0, "create_endpoint", "kafka", True),
+    )
+    ties = 0
+    for tenths in range(115, 135):
+        cloud = play(Setup(("endpoints",)), acts, ("PUT secrets", "stall-before", tenths / 10))
+        assert cloud.secret("safe", "kafka").value == "10.0.1.202"
+        first, second, *_ = (
+            write for write in cloud.writes if (write.kind, write.verb) == ("secrets", "PUT")
+        )
+        ties += int(first.time) == int(second.time) and second.body["value"] == "10.0.1.201"
+    assert ties

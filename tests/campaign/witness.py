@@ -1,0 +1,115 @@
+"""The sandbox, with a fuller log: what each write found, and what it left. All that the checker reads."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from moorings_sandbox import Cloud
+from moorings_sandbox.world import OPERATOR
+
+_TAGS_API = "/providers/microsoft.resources/tags/default"
+SENT_BY, SENT_AT = "x-sent-by", "x-sent-at"
+"""Headers that say which worker a request left, and when."""
+
+
+def aim(method, url):
+    """The resource that a request is for, and what it does: a method, `tags`, `deallocate` or `start`."""
+    path = "/" + url.partition("?")[0].split("/", 3)[3].lower()
+    if path.startswith("/secrets/"):
+        return "/".join(path.split("/")[:3]), method
+    if path.endswith(_TAGS_API):
+        return path.removesuffix(_TAGS_API), "tags"
+    return tuple(path.rsplit("/", 1)) if method == "POST" else (path, method)
+
+
+@dataclass(frozen=True)
+class Write:
+    time: float
+    who: str
+    target: str
+    verb: str
+    url: str
+    body: Any
+    error: str
+    before: Any
+    after: Any
+    sent: float
+    read: float | None
+    """When the same worker last read the target."""
+
+    @property
+    def by_moorings(self):
+        return self.who != OPERATOR
+
+    @property
+    def kind(self):
+        return self.target.split("/")[-2]
+
+
+class Witness(Cloud):
+    def __init__(self, clock, seed):
+        super().__init__(clock, random_seed=seed)
+        self.writes = []
+        self.held = {}
+        """For each NIC, times at which a VM had it."""
+        self.deleted = {}
+        """For each vmId, when it went."""
+        self.vms_read = {}
+        """For each VM's ID, what Moorings was told of it, and when."""
+        self.on_event = None
+        self._last_read = {}
+
+    def _state(self, target):
+        if target.startswith("/secrets/"):
+            return self.secret("safe", target.rpartition("/")[2])
+        return self.resource(target)
+
+    def handle(self, request, refusal=None):
+        """`refusal` is an answer that a fault gives in the sandbox's place."""
+        target, verb = aim(request.method, request.url)
+        before = None if verb == "GET" else self._state(target)
+        self.catch_up()
+        response = refusal or super().handle(request)
+        who = request.headers.get(SENT_BY, OPERATOR)
+        if verb == "GET":
+            if response.status in (200, 404):
+                self._last_read[who, target] = self.now
+            if response.status == 200 and "instanceView" in request.url:
+                self.vms_read.setdefault(target, []).append((self.now, response.json()))
+        elif "authorization" in request.headers:
+            self.writes.append(
+                Write(
+                    time=self.now,
+                    who=who,
+                    target=target,
+                    verb=verb,
+                    url=request.url,
+                    body=request.json(),
+                    error=response.json()["error"]["code"] if response.status >= 400 else "",
+                    before=before,
+                    after=self._state(target),
+                    sent=float(request.headers.get(SENT_AT, self.now)),
+                    read=self._last_read.get((who, target)),
+                )
+            )
+        return response
+
+    def end(self, operation, *outcome):
+        vm = self.store.get(operation.target)
+        if vm and "vmId" in vm.properties:
+            for nic in vm.properties["networkProfile"]["networkInterfaces"]:
+                self.held.setdefault(nic["id"].lower(), []).append(self.now)
+            if operation.verb == "delete":
+                self.deleted[vm.properties["vmId"]] = self.now
+        super().end(operation, *outcome)
+
+    def announce(self, *event):
+        super().announce(*event)
+        if self.on_event:
+            self.on_event(self.events.pop())
+
+    def begin(self, *arguments):
+        """Operations end when someone looks, so this looks on time, for their events' sake."""
+        operation = super().begin(*arguments)
+        if self.on_event:
+            self.clock.after(operation.ends - self.now + 1e-3, self.catch_up)
+        return operation
