@@ -6,7 +6,9 @@ from statistics import median
 from benchmarks.stage import Result, measure, served, stage
 from tests.harness import ROOT, Azurite, tool
 
-ROUNDS = 9
+ROUNDS = 21
+# Neither process is timed while its interpreter shuts down.
+STOP = "\nimport os; os._exit(0)"
 IMPORTS_ALONE = "import azure.functions, azure.identity, azure.storage.queue"
 # Azurite takes a key, so the token that the deployed app would fetch for its queue is fetched here.
 FIRST_EVENT = """
@@ -35,9 +37,13 @@ def first_event() -> Iterator[Result]:
         env |= {"AzureWebJobsStorage": azurite.connection_string}
         vm = world.vm("web-1")
         for _ in range(ROUNDS):
-            floor.append(measure([tool("worker-python"), "-c", IMPORTS_ALONE], env, world.folder).seconds)
+            floor.append(
+                measure([tool("worker-python"), "-c", IMPORTS_ALONE + STOP], env, world.folder).seconds
+            )
             ours.append(
-                measure([tool("worker-python"), "-c", FIRST_EVENT, ROOT, vm], env, world.folder).seconds
+                measure(
+                    [tool("worker-python"), "-c", FIRST_EVENT + STOP, ROOT, vm], env, world.folder
+                ).seconds
             )
         assert queue.get_queue_properties().approximate_message_count == ROUNDS
     ratio = median(ours) / median(floor)
