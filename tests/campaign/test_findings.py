@@ -17,8 +17,11 @@ POWERED_OFF = (CREATE, (0, "power_off", "vm1"))
 NUDGE = (0, "retag", "vm1", A)
 SEEDS = {
     60: "a VM started in mid-move was stopped against restart: never",
+    300: "a VM started in mid-move was left stopped",
+    375: "one refusal and a crash gave a move up for good",
+    447: "a deallocation that never left counted as downtime",
+    592: "the NIC of a VM that was deleted before its swap was deleted as displaced",
     2105: "a VM was stopped again after a deallocation that failed unheard",
-    637: "a NIC that changed hands stayed in its last holder's pool",
 }
 
 
@@ -59,6 +62,13 @@ def test_a_vm_started_in_mid_move_ends_running_and_stops_only_if_it_may(restart,
 def test_crashes_before_the_deallocation_do_not_use_up_the_move():
     cloud = play(NICS, (CREATE,), *[("deallocate", "crash-before")] * 4)
     assert list(attachments(cloud.resource(vm_id("vm1")))) == [nic_id("net/a")]
+
+
+def test_a_vm_that_was_never_stopped_is_not_reported_as_left_stopped():
+    crashes = Planted(*[("deallocate", "crash-before")] * 21)
+    trace = History(Story(NICS, acts=(CREATE,)), crashes, timer_sweeps=0).play().trace()
+    assert "done moved" in trace
+    assert "Look at it now" not in trace
 
 
 def test_one_refusal_and_ten_minutes_of_crashes_do_not_give_the_move_up():

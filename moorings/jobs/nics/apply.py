@@ -12,9 +12,8 @@ from moorings.azure.writes import Writes
 from moorings.clock import Clock
 from moorings.engine.plan import Effect, Follow, LookAgain, Step, Wait
 from moorings.errors import Busy, Conflict, Rejected, Unanswered
-from moorings.ids import ResourceId
 from moorings.jobs.nics.entries import LEASE, SEND_WITHIN, Call, Doubt, Move
-from moorings.jobs.nics.move import DOUBT_LASTS
+from moorings.jobs.nics.move import doubt_about
 from moorings.jobs.nics.steps import CreateNic, DeleteNic, KeepOnDelete, PinIp, Send
 from moorings.journal import Journal
 
@@ -53,8 +52,15 @@ class Applier:
             confirmed = replace(call, confirmed=True, operation=self._call(move, call, step.etag))
         except (Busy, Conflict) as turned_away:
             pause = (turned_away.retry_after if isinstance(turned_away, Busy) else 0) or 3
+            # Only an answer from Azure has a code; a lease that ran out has none.
+            refusals = move.turned_away + bool(turned_away.code)
             self._journal.save(
-                replace(step.unsent, version=move.version, not_before=self._clock.now() + pause)
+                replace(
+                    step.unsent,
+                    version=move.version,
+                    not_before=self._clock.now() + pause,
+                    turned_away=refusals,
+                )
             )
             return [Wait("retrying", str(turned_away)), LookAgain(pause)]
         except Unanswered as silence:
@@ -64,12 +70,13 @@ class Applier:
             stops = step.unsent.stops if call.action == "deallocate" else move.stops
             self._journal.save(replace(move, call=rejected, stops=stops))
             return [Wait("moving", str(rejection)), LookAgain()]
+        is_stop = call.action == "deallocate"
         try:
-            self._journal.save(replace(move, call=confirmed))
+            self._journal.save(replace(move, call=confirmed, accepted_stops=move.accepted_stops + is_stop))
         except Conflict:
             # This worker stalled and was taken over, yet its call went out.
-            if call.action == "deallocate" and move.was_running:
-                self._renew_doubt(move.vm)
+            if is_stop:
+                self._renew_doubt(move)
         return [LookAgain(1)]
 
     def _call(self, move: Move, call: Call, etag: str | None) -> str | None:
@@ -95,9 +102,8 @@ class Applier:
         reraise=True,
         sleep=lambda _: None,
     )
-    def _renew_doubt(self, vm: ResourceId) -> None:
-        doubt = self._journal.get(Doubt, vm.key) or Doubt(vm=vm, count=1, until=0)
-        self._journal.save(replace(doubt, until=self._clock.now() + DOUBT_LASTS))
+    def _renew_doubt(self, move: Move) -> None:
+        self._journal.save(doubt_about(move, self._journal.get(Doubt, move.vm.key), self._clock.now()))
 
 
 def _new_document(nic: Nic, installation: str) -> Json:

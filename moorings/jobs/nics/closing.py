@@ -6,7 +6,7 @@ from dataclasses import replace
 from moorings.config.nics import NicsConfig
 from moorings.engine.plan import Facts, Plan, Record, Wake
 from moorings.jobs.nics import line
-from moorings.jobs.nics.entries import Displaced, Move
+from moorings.jobs.nics.entries import Displaced, Move, Tenure
 from moorings.jobs.nics.observed import ObservedVm
 from moorings.journal import Change, Drop, Put
 
@@ -17,7 +17,8 @@ def close(seen: ObservedVm, move: Move, config: NicsConfig, *, swapped: bool, al
         fleet = replace(fleet, failures=0)
     changes = [Drop(move), Put(fleet), *also]
     changes += [Drop(claim) for claim in seen.claims.values() if claim.vm_id == move.vm_id]
-    changes += [Put(displaced) for displaced in _displaced(seen, move)]
+    if swapped or move.swap_seen:
+        changes += map(Put, (*_tenures(seen, move), *_displaced(seen, move)))
     if move.setback and seen.waiting:
         changes.append(
             Put(replace(seen.waiting, setback=move.fingerprint, setback_cause=move.given_up[:1000]))
@@ -44,6 +45,13 @@ def close(seen: ObservedVm, move: Move, config: NicsConfig, *, swapped: bool, al
             f"The move of {move.vm.name} is over with no swap: {move.given_up.rstrip('.')}.{down}",
         )
     return [Record(action=action, reason=reason, facts=facts, changes=changes, then=wakes)]
+
+
+def _tenures(seen: ObservedVm, move: Move) -> list[Tenure]:
+    """Written with the move's end: the VM may ask for another NIC before the next look."""
+    known = {nic: entry.version for nic, entry in seen.tenures.items()}
+    zone = seen.vm.zone if seen.vm else ""
+    return [Tenure(nic=nic, vm=move.vm, zone=zone, version=known.get(nic)) for nic in move.gained]
 
 
 def _displaced(seen: ObservedVm, move: Move) -> list[Displaced]:

@@ -62,6 +62,11 @@ class Move(AboutVm):
     not_before: float = 0
     stops: int = 0
     """Deallocations that may have been sent."""
+    accepted_stops: int = 0
+    turned_away: int = 0
+    """Calls that Azure would not take for the moment."""
+    swap_seen: bool = False
+    """Whether the VM was last seen on its new NICs. Once it is deleted, nothing else can tell."""
     stopped_at: float | None = None
     running_since: float | None = None
     given_up: str = ""
@@ -118,6 +123,8 @@ class Doubt(AboutVm):
     kind: ClassVar[str] = "doubt"
     count: int
     until: float
+    spares: str = ""
+    """The `vm_id` of a VM that was stopped already. Only a namesake of that one is started again."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -22,6 +22,7 @@ DOUBT_LASTS = 1800
 """Three times host.json's functionTimeout, which bounds how long a worker can stall."""
 _MAX_STOPS = 4
 _MAX_SWAPS_BACK = 2
+_TURNED_AWAY_TO_GIVE_UP = 3
 
 
 def plan_moving(seen: Moving) -> Plan:
@@ -54,7 +55,10 @@ def plan_move(seen: ObservedVm, move: Move, config: NicsConfig) -> Plan:
     vm = seen.vm
     if vm is None or vm.vm_id != move.vm_id:
         doubts = _doubts(seen, move) if move.call and not move.call.confirmed else []
-        return close(seen, replace(move, given_up="it was deleted"), config, swapped=False, also=doubts)
+        gone = replace(
+            move, given_up="it was deleted", swap_seen=move.swap_seen or _swap_succeeded(seen, move)
+        )
+        return close(seen, gone, config, swapped=False, also=doubts)
     if move.call and (failure := _failure_of(move.call, seen, vm)):
         return _after_failure(seen, move, move.call.action, failure)
     if vm.busy or vm.power not in guards.AT_REST:
@@ -71,13 +75,14 @@ def plan_move(seen: ObservedVm, move: Move, config: NicsConfig) -> Plan:
             Wait("moving", f"{vm.id.name} waits to try again.", move.not_before - seen.now),
             *_overdue(move, seen.now),
         ]
-    also: Sequence[Change] = []
-    if move.call and not move.call.confirmed and vm.power != "deallocated":
-        also = _doubts(seen, move)
-    move = replace(move, call=None)
-    if move.stops == 0:
+    if move.stops == 0 or (vm.power == "running" and not move.was_running):
         # Whoever stopped or started the VM since the move was opened has the last word.
         move = replace(move, was_running=vm.power == "running", agent_was_ready=vm.agent_ready)
+    if move.call and move.call.action == "deallocate" and vm.power == "running":
+        move = replace(move, stopped_at=None)
+    unconfirmed = move.call and not move.call.confirmed and vm.power != "deallocated"
+    also = _doubts(seen, move) if unconfirmed else []
+    move = replace(move, call=None, swap_seen=set(vm.nics) == _nics(move.new) != _nics(move.old))
     return [*_next_step(seen, vm, move, config, also), *_overdue(move, seen.now)]
 
 
@@ -86,12 +91,10 @@ def _next_step(seen: ObservedVm, vm: Vm, move: Move, config: NicsConfig, also: S
         leased = replace(leased, call=Call(action, seen.now))
         return Send(action=action, reason=reason, leased=leased, unsent=move, etag=vm.etag, also=also)
 
-    name, swapped = vm.id.name, set(vm.nics) == _nics(move.new) != _nics(move.old)
+    name, swapped = vm.id.name, move.swap_seen
     start_later = [Later(action="start", reason=f"Start {name} again.")] if move.was_running else []
     if not swapped and not move.given_up:
-        if move.stops >= _MAX_STOPS or (
-            move.stopped_at and seen.now - move.stopped_at > LONGEST_STOP and move.not_before
-        ):
+        if _is_hopeless(vm, move):
             return _after_failure(seen, move, "swap", "Azure kept turning the change away.")
         move = replace(move, given_up=_no_longer_wanted(seen, vm, move, config))
     if not swapped and not move.given_up:
@@ -107,6 +110,19 @@ def _next_step(seen: ObservedVm, vm: Vm, move: Move, config: NicsConfig, also: S
     if move.owes_a_start:
         move = replace(move, running_since=seen.now)
     return _await_agent(seen, vm, move, also) or close(seen, move, config, swapped=swapped, also=also)
+
+
+def _is_hopeless(vm: Vm, move: Move) -> bool:
+    """Only what Azure did counts. Time and calls that were lost to a crash say nothing against the swap."""
+    restarted_too_often = move.accepted_stops >= _MAX_STOPS and vm.power != "deallocated"
+    refused_too_long = move.stopped_at is not None and move.not_before - move.stopped_at > LONGEST_STOP
+    return restarted_too_often or (refused_too_long and move.turned_away >= _TURNED_AWAY_TO_GIVE_UP)
+
+
+def _swap_succeeded(seen: ObservedVm, move: Move) -> bool:
+    return bool(
+        move.call and move.call.action == "swap" and seen.operation and seen.operation.status == "Succeeded"
+    )
 
 
 def _await_agent(seen: ObservedVm, vm: Vm, move: Move, also: Sequence[Change]) -> Plan:
@@ -148,16 +164,22 @@ def _no_longer_wanted(seen: ObservedVm, vm: Vm, move: Move, config: NicsConfig) 
             return f"NIC {nic_id.short} is no longer to be had"
         if nic.vm and nic.vm != vm.id:
             return f"{nic.vm.name} took NIC {nic_id.short}"
-    if move.stops == 0 and (verdict := guards.cannot_stop(vm, seen, config)):
+    if (move.stops == 0 or vm.power == "running") and (verdict := guards.cannot_stop(vm, seen, config)):
         return f"it may no longer be stopped ({verdict.code})"
     return ""
 
 
 def _doubts(seen: ObservedVm, move: Move) -> list[Change]:
-    if not (move.call and move.call.action == "deallocate" and move.was_running):
+    if not (move.call and move.call.action == "deallocate"):
         return []
-    known = seen.doubt or Doubt(vm=move.vm, count=0, until=0)
-    return [Put(replace(known, count=known.count + 1, until=seen.now + DOUBT_LASTS))]
+    doubt = doubt_about(move, seen.doubt, seen.now)
+    return [Put(replace(doubt, count=doubt.count + 1) if seen.doubt else doubt)]
+
+
+def doubt_about(move: Move, known: Doubt | None, now: float) -> Doubt:
+    """A call goes to a name, so even one for a stopped VM may stop the running VM that replaces it."""
+    doubt = known or Doubt(vm=move.vm, count=1, until=0)
+    return replace(doubt, until=now + DOUBT_LASTS, spares="" if move.was_running else move.vm_id)
 
 
 def _failure_of(call: Call, seen: ObservedVm, vm: Vm) -> str:

@@ -57,7 +57,7 @@ def plan_vm(seen: ObservedVm, config: NicsConfig) -> Plan:
 
 def _doubted(seen: ObservedVm, doubt: Doubt) -> Plan:
     vm = seen.vm
-    if vm and vm.power in ("deallocating", "deallocated"):
+    if vm and vm.power in ("deallocating", "deallocated") and vm.vm_id != doubt.spares:
         restore = Move(
             vm=vm.id,
             vm_id=vm.vm_id,

@@ -88,8 +88,8 @@ def observe_machine(
     member, machine = view.entry(Member, resource.key), view.machine(resource)
     seen = ObservedMachine(id=resource, machine=machine, nodes=nodes, alone=view.direct, member=member)
     wanted = [pool for pool, its_rules in rules.items() if belongs(machine, its_rules, nodes)]
-    # A sweep has every NIC at hand; an event spends no read on a machine that never joined a pool.
-    nics = _nics_of(machine, view) if machine and (wanted or member or not view.direct) else {}
+    # Even a machine that never joined a pool may have been handed a NIC that is in one.
+    nics = _nics_of(machine, view) if machine else {}
     serving = serving_nic(machine, nics) if machine else None
     joining = [pool for pool in wanted if serving and pool not in serving.pools]
     leaving = [pool for pool in rules if pool not in wanted and _may_hold_address(pool, rules, seen)]

@@ -1,8 +1,10 @@
 """Key Vault. Only metadata is read, so Moorings needs no right to any secret's value."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from azure.core.exceptions import ResourceNotFoundError
@@ -31,6 +33,13 @@ def _age_order(version: "SecretProperties") -> tuple[float, bool, int]:
     """Versions come unordered and are dated to the second. In a tie, someone else's counts as the newer."""
     created = version.created_on.timestamp() if version.created_on else 0
     return created, Owner.from_tags(version.tags) is None, _serial(version)
+
+
+def _rivals(versions: Sequence["SecretProperties"]) -> list["SecretProperties"]:
+    """The versions that could be the current one: workers that race write one serial twice, in any order."""
+    last_second = [each for each in versions if each.created_on == versions[-1].created_on]
+    serials = Counter(map(_serial, versions))
+    return last_second if any(serials[_serial(each)] > 1 for each in last_second) else last_second[-1:]
 
 
 def _published(secret: "SecretProperties", versions: Sequence["SecretProperties"] = ()) -> Published:
@@ -69,7 +78,13 @@ class Vault:
         with translated(f"Reading secret {name} in {self.label}"), suppress(ResourceNotFoundError):
             listed = self._connection.secrets(self._vault).list_properties_of_secret_versions(name)
             versions = sorted(listed, key=_age_order)
-        return _published(versions[-1], versions) if versions else None
+        if not versions:
+            return None
+        newest, rivals = _published(versions[-1], versions), _rivals(versions)
+        if newest.owner and len({((each.tags or {}).get(_DIGEST), each.enabled) for each in rivals}) > 1:
+            # With no digest it is published again or withdrawn, and either settles which is current.
+            return replace(newest, digest="", live=any(each.enabled for each in rivals))
+        return newest
 
     def publish(self, name: str, content: Content, owner: Owner, replacing: Published | None) -> None:
         serial = 1 + max(map(_serial, replacing.handle if replacing else ()), default=0)
