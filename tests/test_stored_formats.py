@@ -24,7 +24,7 @@ ENTRIES = [
     (Alarm, "alarm", {"subject": f"nics {VM.lower()}", "generation": "1f", "due": 9.0}),
     (nics.Claim, "claim", {"nic": NIC, "vm": VM, "vm_id": "1", "holder": "db-1", "expires": 9.0}),
     (nics.Displaced, "displaced", {"nic": NIC, "guid": "2", "vm": VM, "vm_id": "1"}),
-    (nics.Doubt, "doubt", {"vm": VM, "count": 1, "until": 9.0}),
+    (nics.Doubt, "doubt", {"vm": VM, "count": 1, "until": 9.0, "spares": "1"}),
     (nics.Fleet, "fleet", {"moves": {VM.lower(): ["etcd"]}, "failures": 1}),
     (nics.Tenure, "tenure", {"nic": NIC, "vm": VM, "zone": "1", "free_since": 9.0, "free_etag": "e"}),
     (
@@ -40,7 +40,7 @@ ENTRIES = [
         }
         | {"was_running": True, "agent_was_ready": True, "opened": 1.0, "not_before": 2.0, "stops": 1}
         | {"stopped_at": 3.0, "running_since": 4.0, "given_up": "why", "failed": True, "setback": True}
-        | {"swaps_back": 1, "failed_starts": 1}
+        | {"swaps_back": 1, "failed_starts": 1, "accepted_stops": 1, "turned_away": 1, "swap_seen": True}
         | {"call": {"action": "swap", "decided": 5.0, "confirmed": True, "operation": "url", "error": "no"}},
     ),
     (

@@ -7,7 +7,7 @@ from moorings.azure import rest
 from moorings.azure.connection import ONCE, Connection
 from moorings.azure.failures import translated
 from moorings.azure.models.base import Json
-from moorings.azure.models.compute import Attachment
+from moorings.azure.models.compute import Attachment, Instance
 from moorings.azure.pacing import Pace
 from moorings.clock import Clock
 from moorings.ids import ResourceId
@@ -85,10 +85,11 @@ class Writes:
         headers = _unchanged(document.get("etag"))
         return _begin("Updating", pools.begin_create_or_update, pool, document, headers=headers)
 
-    def replace_instance(self, instance: ResourceId, document: Json) -> str | None:
-        instances = self._connection.compute(instance.subscription).virtual_machine_scale_set_vms
-        headers = _unchanged(document.get("etag"))
-        return _begin("Tagging", instances.begin_update, instance, document, headers=headers)
+    def tag_instance(self, instance: Instance, tags: Mapping[str, str]) -> str | None:
+        """Azure leaves alone what this PUT leaves out. Disks sent back could undo a new attach."""
+        instances = self._connection.compute(instance.id.subscription).virtual_machine_scale_set_vms
+        body = {"location": instance.location, "tags": dict(tags)}
+        return _begin("Tagging", instances.begin_update, instance.id, body, headers=_unchanged(instance.etag))
 
     def patch_tags(
         self, resource: ResourceId, operation: Literal["Merge", "Delete"], tags: Mapping[str, str]

@@ -53,9 +53,8 @@ def audit(
     for resource in resources:
         if not job.handles(resource):
             raise ConfigError(
-                f"{resource} cannot be audited. Name a VM, a scale set instance, a NIC, a subnet or "
-                "a private "
-                "endpoint within the scope of the configuration."
+                f"{resource} cannot be audited. Name a VM, a scale set instance, a NIC, a subnet or a "
+                "private endpoint within the scope of the configuration."
             )
     review = job.review(resources, engine.runtime.view())
     if as_json:

@@ -5,12 +5,11 @@ from dataclasses import dataclass, replace
 from typing import ClassVar
 from uuid import uuid4
 
-from tenacity import retry, retry_if_exception_type, stop_after_attempt
-
 from moorings.clock import Clock
 from moorings.engine.messages import Look, Queue
 from moorings.errors import Conflict
 from moorings.journal import Drop, Entry, Journal, Put
+from moorings.races import until_won
 
 _LOST_AFTER = 3600
 
@@ -39,12 +38,7 @@ class Alarms:
         self._queue = queue
         self._clock = clock
 
-    @retry(
-        retry=retry_if_exception_type(Conflict),
-        stop=stop_after_attempt(5),
-        reraise=True,
-        sleep=lambda _: None,
-    )
+    @until_won(5).wraps
     def set(self, look: Look, delay: float) -> None:
         now = self._clock.now()
         earlier = self._journal.get(Alarm, _subject(look))

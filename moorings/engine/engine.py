@@ -19,6 +19,10 @@ SWEEP_SECONDS = 240
 """How long one message may sweep before it hands over to the next."""
 
 
+class _CutShort(Hindrance):
+    """A survey that did not reach its end. Its sweep is not reported as done, so the alert fires."""
+
+
 class Engine:
     def __init__(self, jobs: Sequence[Job[Any]], runtime: Runtime) -> None:
         self.jobs = jobs
@@ -65,8 +69,10 @@ class Engine:
         names = [job.name for job in jobs]
         first, last_seen = sweep.after if sweep.after and sweep.after[0] in names else (None, "")
         deadline: float | None = None
+        listed_all = True
         for job in jobs[names.index(first) if first else 0 :]:
             subjects, verdicts = _survey(job, view)
+            listed_all &= not any(isinstance(verdict, _CutShort) for verdict in verdicts)
             deadline = deadline or clock.now() + SWEEP_SECONDS
             if job.name == first:
                 subjects, verdicts = [subject for subject in subjects if subject.key > last_seen], []
@@ -82,6 +88,7 @@ class Engine:
                     return
         if not sweep.nodes_only:
             self.runtime.alarms.forget_lost()
+        if listed_all and not sweep.nodes_only:
             done = Outcome.of("sweep", "", Note("swept", "The sweep reached its end."), sweep.event_id)
             self.runtime.report(replace(done, duration=clock.now() - view.now))
 
@@ -101,7 +108,7 @@ def _survey(job: Job[Any], view: View) -> tuple[list[ResourceId], list[Verdict]]
         for each in job.survey(view):
             found.append(each)
     except Trouble as trouble:
-        found.append(Hindrance.of(trouble))
+        found.append(_CutShort.of(trouble))
     subjects = sorted({each for each in found if isinstance(each, ResourceId)})
     return subjects, [each for each in found if isinstance(each, Verdict)]
 

@@ -4,8 +4,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from tenacity import Retrying, retry_if_exception_type, stop_after_attempt
-
 from moorings.engine.job import Job
 from moorings.engine.messages import Look, Pending
 from moorings.engine.outcome import Outcome
@@ -27,6 +25,7 @@ from moorings.engine.plan import (
 from moorings.engine.runtime import Runtime
 from moorings.engine.view import View
 from moorings.errors import Busy, Conflict, Rejected, Trouble
+from moorings.races import until_won
 
 MAX_ATTEMPTS = 6
 _RACES_IN_ONE_LOOK = 3
@@ -54,12 +53,7 @@ class Visit:
         """Returns whether another look was queued."""
         try:
             if self._operations_ended():
-                for attempt in Retrying(
-                    retry=retry_if_exception_type(Conflict),
-                    stop=stop_after_attempt(_RACES_IN_ONE_LOOK),
-                    sleep=lambda _: None,
-                    reraise=True,
-                ):
+                for attempt in until_won(_RACES_IN_ONE_LOOK):
                     with attempt:
                         self._carry_out(self.job.plan(self.job.observe(self.look.resource, self.view())))
         except Trouble as trouble:

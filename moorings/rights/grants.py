@@ -42,7 +42,7 @@ def grants_for(config: Config, named: Named, network_groups: Sequence[ResourceId
         "tags": config.scopes if config.tags else (),
         "pools": config.reach if config.pools else (),
         "balancer": balancers,
-        "network": around if nics or config.tags or config.pools else (),
+        "network": around if nics or config.pools else (),
         "endpoints": config.scopes if config.endpoints else (),
         "vault": named.vaults,
         "zone": zones,

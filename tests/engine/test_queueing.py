@@ -90,3 +90,8 @@ def test_pending_operation_is_never_fetched_from_another_host(world):
     world.moorings.engine.work(decode(message))
     assert codes(world.moorings.handle([])) == {"request-rejected"}
     assert not [each for each in world.cloud.log if "vault" in each.url]
+
+
+def test_sweep_that_cannot_list_does_not_count_as_done(world):
+    world.intercept = lambda *_: Response.error(403, "AuthorizationFailed")
+    assert {each.code for each in world.configure(TAG_ALL).sync()} == {"request-rejected"}

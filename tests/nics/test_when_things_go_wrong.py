@@ -224,3 +224,21 @@ def test_call_that_azure_turns_away_is_made_again(world, db, write, status):
     )
     assert codes(world.sync()) == set()
     assert world.calls_on(vm) == ["deallocate", "update", "start"]
+
+
+def test_move_is_finished_without_the_right_to_follow_its_operations(world, db):
+    vm = world.vm("db-1", ASK)
+    denied = Response.error(403, "AuthorizationFailed")
+    world.intercept = lambda request, send: denied if "/operations/" in request.url else send(request)
+    world.sync()
+    assert (world.nics(vm), world.power(vm)) == (["db"], "running")
+    assert world.calls_on(vm) == ["deallocate", "update", "start"]
+
+
+@pytest.mark.parametrize("seconds", [31, 47, 105])
+def test_following_a_move_is_never_throttled(world, db, seconds):
+    world.cloud.durations.deallocate = seconds
+    vm = world.vm("db-1", ASK)
+    world.sync()
+    assert world.nics(vm) == ["db"]
+    assert 429 not in {each.status for each in world.requests()}

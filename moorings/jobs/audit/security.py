@@ -132,8 +132,7 @@ def missing_nsg(need: Need, flow: Flow) -> Finding:
     return Finding(
         "nsg-missing",
         "a Standard public IP lets nothing in without an NSG, and neither the NIC nor subnet "
-        f"{subnet.id.short} "
-        f"has one to allow {_describe([flow.packets], flow)}",
+        f"{subnet.id.short} has one to allow {_describe([flow.packets], flow)}",
         "Give the subnet an NSG that allows it, and audit again.",
         culprit=subnet.id,
         breaks=need.breaks,

@@ -9,14 +9,15 @@ from moorings.azure.connection import Connection
 from moorings.azure.models.network import Endpoint
 from moorings.config import Config
 from moorings.engine.job import Inventory
-from moorings.engine.plan import Effect, Hindrance, Plan, Step, Verdict, Wake
+from moorings.engine.plan import Effect, Hindrance, Plan, Step, Verdict
 from moorings.engine.view import View
 from moorings.errors import Trouble
 from moorings.ids import ResourceId
 from moorings.jobs.endpoints import safety
+from moorings.jobs.endpoints.apply import apply
 from moorings.jobs.endpoints.observe import Observed, Observer
 from moorings.jobs.endpoints.places import Place, places_of
-from moorings.jobs.endpoints.plan import Publish, Withdraw, plan
+from moorings.jobs.endpoints.plan import plan
 from moorings.jobs.endpoints.targets.base import Published
 from moorings.kubernetes.cluster import Cluster
 
@@ -75,15 +76,7 @@ class EndpointsJob:
         return plan(observed)
 
     def apply(self, step: Step) -> Sequence[Effect]:
-        match step:
-            case Publish():
-                step.place.target.publish(step.name, step.content, step.owner, step.replacing)
-                return []
-            case Withdraw():
-                step.place.target.withdraw(step.entry)
-                # The endpoint may have been made again meanwhile, with the same IP, and found all in order.
-                return [Wake(step.endpoint, 1)]
-        raise TypeError(f"not a step of this job: {step}")
+        return apply(step)
 
     def inventory(self, view: View) -> Inventory:
         rows = []

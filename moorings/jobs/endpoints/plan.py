@@ -92,16 +92,14 @@ def taken(asker: Owner, name: str, holder: Owner | None, target: Target) -> Refu
     if holder is None:
         return Refusal(
             "entry-taken",
-            f"{asker.endpoint.name} is not published as {entry}: Moorings did not make it (a person "
-            "or a zone "
-            "group did), and leaves it alone. Remove it, or change the template.",
+            f"{asker.endpoint.name} is not published as {entry}: Moorings did not make it (a person or a "
+            "zone group did), and leaves it alone. Remove it, or change the template.",
         )
     if holder.installation != asker.installation:
         return Refusal(
             "entry-taken",
             f"{asker.endpoint.name} is not published as {entry}, which the installation "
-            f"{holder.installation!r} "
-            f"keeps for {holder.endpoint.short}. Change the template.",
+            f"{holder.installation!r} keeps for {holder.endpoint.short}. Change the template.",
         )
     return Refusal(
         "name-shared",

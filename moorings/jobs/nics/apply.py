@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from tenacity import retry, retry_if_exception_type, stop_after_attempt
-
 from moorings import marks
 from moorings.azure.models.base import Json, properties
 from moorings.azure.models.network import Nic
@@ -16,6 +14,7 @@ from moorings.jobs.nics.entries import LEASE, SEND_WITHIN, Call, Doubt, Move
 from moorings.jobs.nics.move import doubt_about
 from moorings.jobs.nics.steps import CreateNic, DeleteNic, KeepOnDelete, PinIp, Send
 from moorings.journal import Journal
+from moorings.races import until_won
 
 
 class Applier:
@@ -96,12 +95,7 @@ class Applier:
             case "start":
                 return self._writes.start(move.vm, within_lease)
 
-    @retry(
-        retry=retry_if_exception_type(Conflict),
-        stop=stop_after_attempt(5),
-        reraise=True,
-        sleep=lambda _: None,
-    )
+    @until_won(5).wraps
     def _renew_doubt(self, move: Move) -> None:
         self._journal.save(doubt_about(move, self._journal.get(Doubt, move.vm.key), self._clock.now()))
 

@@ -2,29 +2,21 @@
 
 from dataclasses import replace
 
-from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_random
-
 from moorings import marks
 from moorings.asks import nic_named
 from moorings.azure.models.network import Nic
 from moorings.config import Config
 from moorings.engine.runtime import Runtime
 from moorings.engine.view import View
-from moorings.errors import ConfigError, Conflict, Rejected
+from moorings.errors import ConfigError, Rejected
 from moorings.ids import ResourceId
 from moorings.jobs.nics.entries import Claim, Fleet, Tenure, Waiting
 from moorings.jobs.nics.observe import set_members
 from moorings.journal import Put
-
-_until_won = retry(
-    retry=retry_if_exception_type(Conflict),
-    stop=stop_after_attempt(20),
-    wait=wait_random(0, 0.2),
-    reraise=True,
-)
+from moorings.races import until_won
 
 
-@_until_won
+@until_won(50).wraps
 def claim(
     runtime: Runtime, config: Config, name: str, *, holder: str, zone: str, seconds: float
 ) -> ResourceId:
@@ -83,7 +75,7 @@ def _candidates(view: View, config: Config, name: str) -> list[Nic]:
     return named
 
 
-@_until_won
+@until_won(50).wraps
 def resume(runtime: Runtime) -> tuple[bool, list[ResourceId]]:
     """Lifts the halt and lets failed moves be tried again. Returns whether it was halted, and those VMs."""
     set_back = [each for each in runtime.journal.scan(Waiting) if each.setback]

@@ -32,12 +32,23 @@ def plan_moving(seen: Moving) -> Plan:
     if not call.confirmed:
         message = f"{move.vm.name} waits for another worker to confirm its {call.action} call."
         return [Wait("moving", message, LEASE - running_for), *_overdue(move, seen.now)]
-    # Quick while the VM is down, then within the 15 reads a minute that Azure refills.
-    interval = 1 if running_for < 4 else 2 if running_for < 45 else 5 if running_for < LONGEST_STOP else 60
     return [
-        Wait("moving", f"{move.vm.name} waits for Azure to {call.action} it.", interval),
+        Wait(
+            "moving",
+            f"{move.vm.name} waits for Azure to {call.action} it.",
+            _poll_interval(call.action, running_for),
+        ),
         *_overdue(move, seen.now),
     ]
+
+
+def _poll_interval(action: Action, running_for: float) -> float:
+    """Azure allows 45 reads and then 15 a minute. They are spent when the operation is likeliest to end."""
+    if running_for < 4 or (action == "deallocate" and 28 <= running_for < 48):
+        return 1
+    if action != "deallocate" and running_for < 30:
+        return 2
+    return 4 if running_for < LONGEST_STOP else 60
 
 
 def _overdue(move: Move, now: float) -> list[Failure]:
@@ -135,9 +146,8 @@ def _await_agent(seen: ObservedVm, vm: Vm, move: Move, also: Sequence[Change]) -
         return []
     if seen.now - move.running_since >= AGENT_PATIENCE:
         message = (
-            f"The guest agent of {vm.id.name} was ready before its move and is not "
-            f"{AGENT_PATIENCE // 60} minutes after. "
-            "The guest may have no network on its new MAC address: use the serial console."
+            f"The guest agent of {vm.id.name} was ready before its move and is not {AGENT_PATIENCE // 60} "
+            "minutes after. The guest may have no network on its new MAC address: use the serial console."
         )
         return _fail(seen, move, Failure("agent-not-ready", message))
     wait = Wait("moving", f"{vm.id.name} is running, and waits for its guest agent.", 10)

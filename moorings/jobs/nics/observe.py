@@ -10,8 +10,10 @@ from moorings.azure.models.balancers import Balancer
 from moorings.azure.models.base import Resource
 from moorings.azure.models.compute import Instance, ScaleSet, Size, Vm
 from moorings.azure.models.network import Nic
+from moorings.azure.models.operation import Operation
 from moorings.config import Config
 from moorings.engine.view import View
+from moorings.errors import Denied
 from moorings.ids import ResourceId
 from moorings.jobs.nics.choice import Swap, choose, is_served
 from moorings.jobs.nics.entries import (
@@ -47,6 +49,14 @@ def set_members(view: View, groups: tuple[ResourceId, ...], set_name: str) -> li
 
 def _about(view: View, kind: type[N], nics: Iterable[ResourceId]) -> dict[ResourceId, N]:
     return {nic: entry for nic in nics if (entry := view.entry(kind, nic.key))}
+
+
+def _operation(url: str, view: View) -> Operation:
+    try:
+        return view.reads.operation(url)
+    except Denied:
+        # A missing right must not leave the VM stopped: its own state also tells when the call has ended.
+        return Operation("Forgotten")
 
 
 def _read(view: View, nics: Iterable[ResourceId]) -> dict[ResourceId, Nic]:
@@ -87,7 +97,7 @@ class Observer:
     def _vm(self, resource: ResourceId, view: View) -> Moving | ObservedVm:
         move, operation = view.entry(Move, resource.key), None
         if move and move.call:
-            operation = view.reads.operation(move.call.operation) if move.call.operation else None
+            operation = _operation(move.call.operation, view) if move.call.operation else None
             leased = not move.call.confirmed and view.now < move.call.decided + LEASE
             if leased or (operation and operation.running):
                 return Moving(now=view.now, move=move)

@@ -79,8 +79,7 @@ def cannot_join_by_nic(
             kind = "internal" if rival.vnet else "public"
             return Refusal(
                 "pool-second-balancer",
-                f"{cannot}: it is behind the {kind} balancer {rival.id.short}, and Azure allows one "
-                "of each kind. "
-                "Use a pool of that balancer.",
+                f"{cannot}: it is behind the {kind} balancer {rival.id.short}, and Azure allows one of each "
+                "kind. Use a pool of that balancer.",
             )
     return None

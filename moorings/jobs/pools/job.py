@@ -4,15 +4,15 @@ from collections.abc import Iterator, Sequence
 
 from moorings import ids, marks
 from moorings.azure.models.balancers import Pool
-from moorings.azure.models.base import Json, properties
-from moorings.azure.models.network import BALANCER_POOLS, GATEWAY_POOLS, Nic
+from moorings.azure.models.network import Nic
 from moorings.azure.writes import Writes
 from moorings.config import Config
 from moorings.engine.job import Inventory
-from moorings.engine.plan import Effect, Follow, Plan, Step, Verdict
+from moorings.engine.plan import Effect, Plan, Step, Verdict
 from moorings.engine.view import View
 from moorings.errors import Trouble
 from moorings.ids import ResourceId
+from moorings.jobs.pools.apply import apply
 from moorings.jobs.pools.members import Member, Rules, joins_by_ip
 from moorings.jobs.pools.observe import (
     Observed,
@@ -22,7 +22,7 @@ from moorings.jobs.pools.observe import (
     observe_machine,
     observe_pool,
 )
-from moorings.jobs.pools.plan import SetAddresses, SetNicPools, plan_machine, plan_nic, plan_pool
+from moorings.jobs.pools.plan import plan_machine, plan_nic, plan_pool
 from moorings.kubernetes.cluster import Cluster
 from moorings.kubernetes.nodes import Nodes
 from moorings.kubernetes.verdicts import about_nodes
@@ -81,47 +81,7 @@ class PoolsJob:
                 return []
 
     def apply(self, step: Step) -> Sequence[Effect]:
-        match step:
-            case SetNicPools():
-                return [Follow(self._writes.replace_nic(step.nic.id, _with_pools(step)))]
-            case SetAddresses():
-                return [Follow(self._writes.replace_pool(step.pool.id, _with_addresses(step)))]
-        raise TypeError(f"not a step of this job: {step}")
+        return apply(step, self._writes)
 
     def inventory(self, view: View) -> Inventory:
         return {}
-
-
-def _with_pools(step: SetNicPools) -> Json:
-    document = step.nic.editable()
-    for configuration in properties(document)["ipConfigurations"]:
-        given = properties(configuration)
-        for key, kind in ((BALANCER_POOLS, ids.BALANCER_POOL), (GATEWAY_POOLS, ids.GATEWAY_POOL)):
-            pools = [pool for pool in given.get(key) or () if ResourceId(pool["id"]) not in step.leave]
-            if configuration["name"] == step.nic.main.name:
-                pools += [{"id": pool.text} for pool in step.join if pool.is_a(kind)]
-            if pools or key in given:
-                given[key] = pools
-    mark = {marks.OWN_POOLS: step.roster.value} if step.roster.tokens else {}
-    return document | {"tags": step.nic.tags.without(marks.OWN_POOLS) | mark}
-
-
-def _with_addresses(step: SetAddresses) -> Json:
-    document = step.pool.editable()
-    pool = document.setdefault("properties", {})
-    kept = [
-        each
-        for each in pool.get("loadBalancerBackendAddresses") or ()
-        if each["name"].lower() not in step.remove
-    ]
-    pool["loadBalancerBackendAddresses"] = kept + [
-        {
-            "name": each.name,
-            "properties": {
-                "ipAddress": each.ip,
-                **({"virtualNetwork": {"id": each.vnet.text}} if each.vnet else {}),
-            },
-        }
-        for each in step.add
-    ]
-    return document

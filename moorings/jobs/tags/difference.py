@@ -34,9 +34,8 @@ def difference(resource: Resource, wanted: Wanted, complete: bool) -> Difference
             continue
         if tag.key in has and tag.key not in own and not tag.overwrite:
             message = (
-                f"{resource.id.short} has {tag.key}={has[tag.key]}, which Moorings did not set, so it "
-                "does not "
-                f"get {tag.key}={tag.value}. Remove that tag, or set overwrite: true."
+                f"{resource.id.short} has {tag.key}={has[tag.key]}, which Moorings did not set, so it does "
+                f"not get {tag.key}={tag.value}. Remove that tag, or set overwrite: true."
             )
             found.refusals.append(Refusal("tag-taken", message))
         elif room < (tag.key not in has):
@@ -46,9 +45,8 @@ def difference(resource: Resource, wanted: Wanted, complete: bool) -> Difference
             found.merge[tag.key] = tag.value
     if crowded_out:
         message = (
-            f"{resource.id.short} has no room for {', '.join(crowded_out)}: Azure allows "
-            f"{marks.MAX_TAGS} tags, "
-            f"and {marks.OWN_TAGS} takes one. Remove some."
+            f"{resource.id.short} has no room for {', '.join(crowded_out)}: Azure allows {marks.MAX_TAGS} "
+            f"tags, and {marks.OWN_TAGS} takes one. Remove some."
         )
         found.refusals.append(Refusal("too-many-tags", message))
     roster = Roster().changed(add=[*kept, *found.merge])

@@ -5,36 +5,17 @@ from dataclasses import dataclass, replace
 
 from moorings import marks
 from moorings.azure.models.base import Resource
-from moorings.azure.models.compute import Instance, Machine, ScaleSet
+from moorings.azure.models.compute import Instance, ScaleSet
 from moorings.config.tags import TagsConfig
 from moorings.engine.plan import Decision, LookAgain, Note, Plan, Record, Step, Wait, Wake
-from moorings.errors import Trouble
 from moorings.ids import ResourceId
 from moorings.jobs.tags.difference import Difference, difference
 from moorings.jobs.tags.entries import ReadBack, Trial
+from moorings.jobs.tags.observe import Observed
 from moorings.jobs.tags.wanted import Wanted, wanted_for
 from moorings.journal import Change, Drop, Put
-from moorings.kubernetes.nodes import Node, Nodes
+from moorings.kubernetes.nodes import Nodes
 from moorings.kubernetes.verdicts import about_nodes
-
-
-@dataclass(frozen=True, kw_only=True)
-class Observed:
-    now: float
-    resource: Machine | ScaleSet | None
-    nodes: Nodes | Trouble
-    alone: bool
-    """Looked at by itself, so no survey has said whether the cluster can be reached."""
-    trial: Trial | None = None
-    read_back: ReadBack | None = None
-    instances: tuple[Instance, ...] = ()
-
-    def node_of(self, machine: ResourceId) -> Node | None:
-        return self.nodes.by_machine.get(machine) if isinstance(self.nodes, Nodes) else None
-
-    @property
-    def verdict(self) -> str:
-        return self.trial.standing(self.now) if self.trial else ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -142,9 +123,8 @@ def _read_back(instance: Instance, read_back: ReadBack, found: Difference, seen:
         return [Record(changes=[Drop(read_back)])]
     if found and _tags_digest(instance) == read_back.tags_before:
         message = (
-            f"Azure accepted tags for {instance.id.short} and dropped them. What all instances agree "
-            "on goes on "
-            f"the scale set {scale_set.name} instead; instances are tried again in a week."
+            f"Azure accepted tags for {instance.id.short} and dropped them. What all instances agree on "
+            f"goes on the scale set {scale_set.name} instead; instances are tried again in a week."
         )
         changes: list[Change] = [Drop(read_back), Put(replace(trial, verdict="dropped", at=seen.now))]
         return [Record(changes=changes, then=[Wake(scale_set)]), Note("instance-tags-dropped", message)]

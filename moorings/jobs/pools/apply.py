@@ -1,0 +1,55 @@
+"""Carries out this job's steps."""
+
+from collections.abc import Sequence
+
+from moorings import ids, marks
+from moorings.azure.models.base import Json, properties
+from moorings.azure.models.network import BALANCER_POOLS, GATEWAY_POOLS
+from moorings.azure.writes import Writes
+from moorings.engine.plan import Effect, Follow, Step
+from moorings.ids import ResourceId
+from moorings.jobs.pools.plan import SetAddresses, SetNicPools
+
+
+def apply(step: Step, writes: Writes) -> Sequence[Effect]:
+    match step:
+        case SetNicPools():
+            return [Follow(writes.replace_nic(step.nic.id, _with_pools(step)))]
+        case SetAddresses():
+            return [Follow(writes.replace_pool(step.pool.id, _with_addresses(step)))]
+    raise TypeError(f"not a step of this job: {step}")
+
+
+def _with_pools(step: SetNicPools) -> Json:
+    document = step.nic.editable()
+    for configuration in properties(document)["ipConfigurations"]:
+        given = properties(configuration)
+        for key, kind in ((BALANCER_POOLS, ids.BALANCER_POOL), (GATEWAY_POOLS, ids.GATEWAY_POOL)):
+            pools = [pool for pool in given.get(key) or () if ResourceId(pool["id"]) not in step.leave]
+            if configuration["name"] == step.nic.main.name:
+                pools += [{"id": pool.text} for pool in step.join if pool.is_a(kind)]
+            if pools or key in given:
+                given[key] = pools
+    mark = {marks.OWN_POOLS: step.roster.value} if step.roster.tokens else {}
+    return document | {"tags": step.nic.tags.without(marks.OWN_POOLS) | mark}
+
+
+def _with_addresses(step: SetAddresses) -> Json:
+    document = step.pool.editable()
+    pool = document.setdefault("properties", {})
+    kept = [
+        each
+        for each in pool.get("loadBalancerBackendAddresses") or ()
+        if each["name"].lower() not in step.remove
+    ]
+    pool["loadBalancerBackendAddresses"] = kept + [
+        {
+            "name": each.name,
+            "properties": {
+                "ipAddress": each.ip,
+                **({"virtualNetwork": {"id": each.vnet.text}} if each.vnet else {}),
+            },
+        }
+        for each in step.add
+    ]
+    return document

@@ -1,0 +1,33 @@
+"""Carries out this job's steps."""
+
+from collections.abc import Sequence
+
+from moorings.azure.writes import Writes
+from moorings.engine.plan import Effect, Follow, LookAgain, Step
+from moorings.errors import Trouble
+from moorings.jobs.tags.plan import DeleteTags, MergeTags, OfferTags
+from moorings.journal import Drop, Journal
+
+
+def apply(step: Step, writes: Writes, journal: Journal) -> Sequence[Effect]:
+    match step:
+        case MergeTags() | DeleteTags():
+            operation = writes.patch_tags(
+                step.resource, "Merge" if isinstance(step, MergeTags) else "Delete", step.tags
+            )
+            return [Follow(operation)] if operation else []
+        case OfferTags():
+            return _offer(step, writes, journal)
+    raise TypeError(f"not a step of this job: {step}")
+
+
+def _offer(step: OfferTags, writes: Writes, journal: Journal) -> Sequence[Effect]:
+    trial = journal.save(step.trial) if step.trial else None
+    try:
+        writes.tag_instance(step.instance, step.tags)
+    except Trouble:
+        journal.commit(*([Drop(trial)] if trial else []))
+        raise
+    # Only now: a write that never left must not be taken for one that Azure dropped.
+    journal.save(step.read_back)
+    return [LookAgain(2)]
