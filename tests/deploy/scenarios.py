@@ -56,6 +56,14 @@ def vm_adds_a_second_nic(world, without):
     assert (world.nics(vm), world.power(vm)) == (["db-1-nic", "db"], "running")
 
 
+def delete_option_is_repaired(world, without):
+    vm = world.vm("db-1", {"moorings-nic": "db"}, nics=[world.nic("db")], delete_option="Delete")
+    start(world, "nics:", without)
+
+    settle(world)
+    assert world.attachments(vm)[0]["properties"]["deleteOption"] == "Detach"
+
+
 def machines_are_tagged(world, without):
     world.cloud.instance_tags_stick = True
     vm = world.vm("web-1")
@@ -203,5 +211,5 @@ BY_ROLE = {
     "zone": [endpoint_is_published_and_withdrawn],
     "audit": [audit_reads_all_around],
     "outcomes": [doctor_finds_the_vault_and_the_topic],
-    "subscription": [vm_adds_a_second_nic, well_connected_nic_joins_pools],
+    "subscription": [vm_adds_a_second_nic, delete_option_is_repaired, well_connected_nic_joins_pools],
 }

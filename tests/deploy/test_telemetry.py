@@ -172,7 +172,7 @@ def test_no_token_reaches_a_log_even_when_a_server_repeats_it(world, ingestion, 
     for outcome in world.sync():
         report(outcome)
 
-    eventually(lambda: "swept" in json.dumps(ingestion))
+    eventually(lambda: "request-rejected" in json.dumps(ingestion))
     everything = json.dumps(ingestion) + caplog.text
     assert "Cannot use [redacted] or ?sig=[redacted] here." in everything
     assert not any(token.split(".")[1] in everything for token in tokens)
