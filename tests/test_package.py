@@ -5,6 +5,8 @@ import subprocess
 import sys
 from zipfile import ZipFile
 
+import pytest
+
 from tests.harness import ROOT
 from tests.harness.environment import child_environment
 
@@ -15,16 +17,34 @@ def uv(*words):
     subprocess.run([UV, "--quiet", *words], check=True, env=os.environ | {"UV_SYSTEM_CERTS": "true"})
 
 
-def test_demo_runs_from_a_built_wheel(tmp_path):
+def built_wheel(tmp_path):
     uv("build", "--wheel", "--python", sys.executable, "--out-dir", tmp_path, ROOT)
     [wheel] = tmp_path.glob("*.whl")
     packed = ZipFile(wheel).namelist()
     assert {"moorings/py.typed", "moorings/config/starter.yaml"} <= set(packed)
     assert not [name for name in packed if not name.startswith("moorings")]
+    return wheel.as_uri()
 
+
+def git_url(_):
+    if not (ROOT / ".git").exists():
+        pytest.skip("this is not a git checkout")
+    return f"git+{ROOT.as_uri()}"
+
+
+@pytest.mark.parametrize("source", [built_wheel, git_url])
+def test_demo_runs_from_an_installation(tmp_path, source):
     venv = tmp_path / "venv"
     uv("venv", "--python", sys.executable, venv)
-    uv("pip", "install", "--python", venv, "--constraints", ROOT / "requirements.lock", f"{wheel}[sandbox]")
+    uv(
+        "pip",
+        "install",
+        "--python",
+        venv,
+        "--constraints",
+        ROOT / "requirements.lock",
+        f"moorings[sandbox] @ {source(tmp_path)}",
+    )
     demo = subprocess.run(
         [venv / "bin" / "moorings", "demo"],
         cwd=tmp_path,

@@ -22,7 +22,7 @@ def doctor(
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Check the configuration, the identity, its rights and the event subscriptions.
+    """Check configuration, identity, rights and event subscriptions.
 
     For a missing right, it prints the command that grants it. It changes nothing.
 

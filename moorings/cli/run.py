@@ -1,7 +1,8 @@
 """The commands that run the jobs."""
 
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -23,6 +24,7 @@ MassWithdrawal = Annotated[
         "--allow-mass-withdrawal", help="Go ahead even if most published entries would be withdrawn."
     ),
 ]
+_FINISH = "Run `moorings sync` again to finish it."
 _SETTLED = "Nothing to do: everything is settled."
 
 
@@ -53,15 +55,17 @@ def sync(
     config: ConfigOption = None,
     allow_mass_withdrawal: MassWithdrawal = False,
 ) -> None:
-    """Work until each resource is settled, refused, or waiting on someone else.
+    """Make the changes that `plan` shows.
 
-    It is safe to interrupt: the next sync, or the app's sweep, finishes an open move.
+    It works until each resource is settled, refused, or waiting on someone else. It is safe
+    to interrupt: the next sync, or the app's sweep, finishes an open move.
 
     Example: moorings sync --config prod.yaml
     """
     moorings = open_moorings(context, config, Progress(), allow_mass_withdrawal)
     resources = resource_ids(ids)
-    outcomes = moorings.sync(resources)
+    with _minding_open_moves():
+        outcomes = moorings.sync(resources)
     _mention_missing(moorings, resources, outcomes)
     raise _conclude(moorings, outcomes)
 
@@ -71,7 +75,7 @@ def handle(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="JSON events, or - for standard input.")],
     config: ConfigOption = None,
 ) -> None:
-    """Sync what an event, a batch of events or a dead-letter file names.
+    """Sync what an event, a batch or a dead-letter file names.
 
     Example: moorings handle dead-letter.json
     """
@@ -80,7 +84,18 @@ def handle(
         data = sys.stdin.buffer.read() if str(file) == "-" else file.read_bytes()
     except OSError as error:
         raise ConfigError(f"{file}: {error.strerror}") from None
-    raise _conclude(moorings, moorings.handle(split_batch(data, str(file))))
+    with _minding_open_moves():
+        outcomes = moorings.handle(split_batch(data, str(file)))
+    raise _conclude(moorings, outcomes)
+
+
+@contextmanager
+def _minding_open_moves() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        complain(f"Interrupted. If a move was under way, its VM may be stopped. {_FINISH}")
+        raise
 
 
 def _mention_missing(moorings: "Moorings", resources: list[ResourceId], outcomes: list[Outcome]) -> None:
@@ -103,13 +118,15 @@ def _conclude(moorings: "Moorings", outcomes: list[Outcome]) -> typer.Exit:
     )
     results += [each for each in (moorings.engine.plan(waited) if waited else ()) if each.status == "waiting"]
     print_outcomes(results, _SETTLED)
+    if any(each.code == "moving" for each in results):
+        complain(f"A move is still open. {_FINISH}")
     if moorings.config.dry_run:
         complain("Nothing was written, because the configuration says dryRun: true.")
     return exit_by(results)
 
 
 def status(context: typer.Context, config: ConfigOption = None, as_json: JsonOption = False) -> None:
-    """Show who holds each stable NIC, what is published, and what waits and why.
+    """Show stable NICs, published entries, and what waits and why.
 
     Example: moorings status --json | jq .nics
     """

@@ -1,4 +1,5 @@
 import json
+import signal
 import subprocess
 import time
 
@@ -6,6 +7,7 @@ import pytest
 
 from moorings import load_config
 from tests.harness import Az
+from tests.harness.environment import child_environment
 from tests.live_world import MOORINGS
 from tests.samples import EVENTS
 from tests.world import SUBSCRIPTION
@@ -36,6 +38,27 @@ def test_plan_then_sync_then_status(live):
 
     status = json.loads(live.run("status", "--json").stdout)
     assert (status["nics"][0]["holder"], status["unsettled"][0]["code"]) == (vm, "nic-held")
+
+
+def test_interrupted_sync_says_so_and_the_next_one_finishes_the_move(live):
+    live.config_file.write_text("nics: {settle: 0s}")
+    live.nic("db")
+    vm = live.vm("db-1", {"moorings-nic": "db"})
+    env = child_environment(live.folder, live.server.env)
+    with subprocess.Popen(
+        [MOORINGS, "sync"],
+        env=env,
+        cwd=live.folder,
+        stderr=subprocess.PIPE,
+        text=True,
+        # A test run that was started in the background passes on an ignored SIGINT.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as sync:
+        next(line for line in sync.stderr if "Deallocate db-1" in line)
+        sync.send_signal(signal.SIGINT)
+        assert "its VM may be stopped" in sync.stderr.read()
+    assert live.run("sync").returncode == 0
+    assert (live.nics(vm), live.power(vm)) == (["db"], "running")
 
 
 def test_mistyped_id_does_not_pass_for_a_settled_one(live):

@@ -6,9 +6,8 @@ from typing import TypeVar
 
 from moorings import ids
 from moorings.asks import Ask, BadAsk, ask_of
-from moorings.azure.models.balancers import Balancer
 from moorings.azure.models.base import Resource
-from moorings.azure.models.compute import Instance, ScaleSet, Size, Vm
+from moorings.azure.models.compute import Instance, ScaleSet, Vm
 from moorings.azure.models.network import Nic
 from moorings.azure.models.operation import Operation
 from moorings.config import Config
@@ -27,14 +26,11 @@ from moorings.jobs.nics.entries import (
     Tenure,
     Waiting,
 )
-from moorings.jobs.nics.observed import Moving, Observed, ObservedNic, ObservedUniform, ObservedVm, Preflight
+from moorings.jobs.nics.observed import Moving, Observed, ObservedNic, ObservedUniform, ObservedVm
+from moorings.jobs.nics.preflight import Preflights
 from moorings.recent import Recent
 
 N = TypeVar("N", bound=AboutNic)
-
-_VM_RIGHTS = [f"{ids.VM}/{action}" for action in ("deallocate/action", "write", "start/action")]
-_JOIN_RIGHT = f"{ids.NIC}/join/action"
-_DAY = 86400
 
 
 def set_members(view: View, groups: tuple[ResourceId, ...], set_name: str) -> list[Nic]:
@@ -73,7 +69,7 @@ def _with_nics(
 class Observer:
     def __init__(self, config: Config) -> None:
         self._config = config
-        self._sizes: dict[tuple[str, str], Recent[dict[str, Size]]] = {}
+        self._preflights = Preflights(config)
         self._unserved: Recent[list[ResourceId]] = Recent()
 
     def observe(self, resource: ResourceId, view: View) -> Observed:
@@ -178,37 +174,7 @@ class Observer:
         if not (vm and config and isinstance(swap := choose(seen, config), Swap)):
             return seen
         existing = [nic.id for nic in swap.gains if nic.id in seen.nics]
-        rights = view.reads.missing_rights(vm.id, _VM_RIGHTS)
-        for nic in existing:
-            rights += [f"{right} on {nic.short}" for right in view.reads.missing_rights(nic, [_JOIN_RIGHT])]
-        sizes = self._sizes.setdefault((vm.id.subscription, vm.location), Recent())
-        known = (
-            sizes.get(lambda: view.reads.sizes(vm.id.subscription, vm.location), view.now, _DAY)
-            if swap.asks_more_of_size
-            else {}
-        )
-        preflight = Preflight(
-            locks=tuple(lock for each in [vm.id, *existing] for lock in view.reads.read_only_locks(each)),
-            missing_rights=tuple(rights),
-            size=known.get(vm.size.lower()),
-            address_pools=self._address_pools(swap.displaces, view)
-            if swap.displaces and "pool" not in config.allow_losing
-            else (),
-        )
-        return replace(seen, preflight=preflight)
-
-    def _address_pools(self, nic: Nic, view: View) -> tuple[ResourceId, ...]:
-        ips = {each.ip for each in nic.configurations}
-        scopes = [scope for scope in self._config.reach if scope.subscription == nic.id.subscription]
-        return tuple(
-            pool.id
-            for balancer in view.all(Balancer, scopes)
-            for pool in balancer.pools
-            if any(
-                not each.own and each.ip in ips and (each.vnet or pool.vnet) == nic.vnet
-                for each in pool.addresses
-            )
-        )
+        return replace(seen, preflight=self._preflights.read(vm, swap, existing, view))
 
     def _nic(self, resource: ResourceId, view: View) -> ObservedNic:
         # The claim is read before the NIC, so that a move that opens in between is not missed.

@@ -1,0 +1,55 @@
+"""The reads that are made only when a VM is about to be stopped."""
+
+
+from moorings import ids
+from moorings.azure.models.balancers import Balancer
+from moorings.azure.models.compute import Size, Vm
+from moorings.azure.models.network import Nic
+from moorings.config import Config
+from moorings.engine.view import View
+from moorings.ids import ResourceId
+from moorings.jobs.nics.choice import Swap
+from moorings.jobs.nics.observed import Preflight
+from moorings.recent import Recent
+
+_VM_RIGHTS = [f"{ids.VM}/{action}" for action in ("deallocate/action", "write", "start/action")]
+_JOIN_RIGHT = f"{ids.NIC}/join/action"
+_DAY = 86400
+
+
+class Preflights:
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._sizes: dict[tuple[str, str], Recent[dict[str, Size]]] = {}
+
+    def read(self, vm: Vm, swap: Swap, existing: list[ResourceId], view: View) -> Preflight:
+        """`existing` are those of the swap's NICs that need not be created."""
+        rights = view.reads.missing_rights(vm.id, _VM_RIGHTS)
+        for nic in existing:
+            rights += [f"{right} on {nic.short}" for right in view.reads.missing_rights(nic, [_JOIN_RIGHT])]
+        return Preflight(
+            locks=tuple(lock for each in [vm.id, *existing] for lock in view.reads.read_only_locks(each)),
+            missing_rights=tuple(rights),
+            size=self._size(vm, view) if swap.asks_more_of_size else None,
+            address_pools=self._address_pools(swap.displaces, view) if swap.displaces else (),
+        )
+
+    def _size(self, vm: Vm, view: View) -> Size | None:
+        where = vm.id.subscription, vm.location
+        sizes = self._sizes.setdefault(where, Recent()).get(lambda: view.reads.sizes(*where), view.now, _DAY)
+        return sizes.get(vm.size.lower())
+
+    def _address_pools(self, nic: Nic, view: View) -> tuple[ResourceId, ...]:
+        if self._config.nics and "pool" in self._config.nics.allow_losing:
+            return ()
+        ips = {each.ip for each in nic.configurations}
+        scopes = [scope for scope in self._config.reach if scope.subscription == nic.id.subscription]
+        return tuple(
+            pool.id
+            for balancer in view.all(Balancer, scopes)
+            for pool in balancer.pools
+            if any(
+                not each.own and each.ip in ips and (each.vnet or pool.vnet) == nic.vnet
+                for each in pool.addresses
+            )
+        )
