@@ -41,7 +41,16 @@ ENTRIES = [
         | {"was_running": True, "agent_was_ready": True, "opened": 1.0, "not_before": 2.0, "stops": 1}
         | {"stopped_at": 3.0, "running_since": 4.0, "given_up": "why", "failed": True, "setback": True}
         | {"swaps_back": 1, "failed_starts": 1, "accepted_stops": 1, "turned_away": 1, "swap_seen": True}
-        | {"call": {"action": "swap", "decided": 5.0, "confirmed": True, "operation": "url", "error": "no"}},
+        | {
+            "call": {
+                "action": "swap",
+                "decided": 5.0,
+                "confirmed": True,
+                "operation": "url",
+                "error": "no",
+                "answered": 6.0,
+            }
+        },
     ),
     (
         nics.Waiting,

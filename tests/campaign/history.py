@@ -108,7 +108,9 @@ class History:
             if self.sweeps_to_settle == MOST_SWEEPS:
                 return "every sweep writes"
             self.sweeps_to_settle += 1
-            self.host.put(Sweep(), _BETWEEN_SWEEPS if self.sweeps_to_settle > 1 else 60)
+            # A sweep that comes before `reclaim` is due rightly changes nothing, and would end this.
+            soon = self.sweeps_to_settle == 1 and not self.story.setup.reclaims
+            self.host.put(Sweep(), 60 if soon else _BETWEEN_SWEEPS)
         return "the queue never empties"
 
     # Where faults strike.

@@ -22,6 +22,8 @@ SEEDS = {
     447: "a deallocation that never left counted as downtime",
     592: "the NIC of a VM that was deleted before its swap was deleted as displaced",
     2105: "a VM was stopped again after a deallocation that failed unheard",
+    103885: "a deallocation that was confirmed had stopped a namesake, which was left stopped",
+    107024: "the last sweep came before reclaim was due",
 }
 
 
@@ -47,6 +49,13 @@ def test_a_vm_deleted_before_its_swap_has_displaced_no_nic():
 def test_a_late_deallocation_for_a_stopped_vm_is_undone_on_its_namesake():
     acts = (NUDGE, (10, "delete", "vm1"), (0, "create", "vm1", {}, "Detach"))
     cloud = play(NICS, acts, ("deallocate", "stall-before", 100), before=POWERED_OFF)
+    assert [write.verb for write in cloud.writes if write.by_moorings] == ["deallocate", "start"]
+    assert power(cloud.resource(vm_id("vm1"))) == "running"
+
+
+def test_a_deallocation_that_is_accepted_for_a_namesake_within_the_lease_is_undone():
+    acts = (NUDGE, (3, "delete", "vm1"), (0, "create", "vm1", {}, "Detach"))
+    cloud = play(NICS, acts, ("deallocate", "stall-before", 25), before=(CREATE,))
     assert [write.verb for write in cloud.writes if write.by_moorings] == ["deallocate", "start"]
     assert power(cloud.resource(vm_id("vm1"))) == "running"
 

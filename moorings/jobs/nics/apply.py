@@ -48,7 +48,7 @@ class Applier:
         move, call = self._journal.save(step.leased, *step.also), step.leased.call
         assert call, "a move is leased with its call"
         try:
-            confirmed = replace(call, confirmed=True, operation=self._call(move, call, step.etag))
+            operation = self._call(move, call, step.etag)
         except (Busy, Conflict) as turned_away:
             pause = (turned_away.retry_after if isinstance(turned_away, Busy) else 0) or 3
             # Only an answer from Azure has a code; a lease that ran out has none.
@@ -69,6 +69,7 @@ class Applier:
             stops = step.unsent.stops if call.action == "deallocate" else move.stops
             self._journal.save(replace(move, call=rejected, stops=stops))
             return [Wait("moving", str(rejection)), LookAgain()]
+        confirmed = replace(call, confirmed=True, operation=operation, answered=self._clock.now())
         is_stop = call.action == "deallocate"
         try:
             self._journal.save(replace(move, call=confirmed, accepted_stops=move.accepted_stops + is_stop))

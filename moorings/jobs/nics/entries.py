@@ -43,6 +43,7 @@ class Call:
     confirmed: bool = False
     operation: str | None = None
     error: str = ""
+    answered: float = 0
 
 
 @dataclass(frozen=True, kw_only=True)

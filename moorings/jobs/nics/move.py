@@ -65,7 +65,8 @@ def _overdue(move: Move, now: float) -> list[Failure]:
 def plan_move(seen: ObservedVm, move: Move, config: NicsConfig) -> Plan:
     vm = seen.vm
     if vm is None or vm.vm_id != move.vm_id:
-        doubts = _doubts(seen, move) if move.call and not move.call.confirmed else []
+        astray = move.call and (not move.call.confirmed or _reached_namesake(move.call, vm))
+        doubts = _doubts(seen, move) if astray else []
         gone = replace(
             move, given_up="it was deleted", swap_seen=move.swap_seen or _swap_succeeded(seen, move)
         )
@@ -177,6 +178,13 @@ def _no_longer_wanted(seen: ObservedVm, vm: Vm, move: Move, config: NicsConfig) 
     if (move.stops == 0 or vm.power == "running") and (verdict := guards.cannot_stop(vm, seen, config)):
         return f"it may no longer be stopped ({verdict.code})"
     return ""
+
+
+def _reached_namesake(call: Call, namesake: Vm | None) -> bool:
+    """A VM can be replaced between the look and the call, which Azure then accepts for the new one."""
+    return bool(
+        namesake and namesake.power.startswith("deallocat") and (namesake.created or 0) <= call.answered
+    )
 
 
 def _doubts(seen: ObservedVm, move: Move) -> list[Change]:

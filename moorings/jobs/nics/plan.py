@@ -70,7 +70,7 @@ def _doubted(seen: ObservedVm, doubt: Doubt) -> Plan:
             opened=seen.now,
             stops=1,
             stopped_at=seen.now,
-            given_up="a deallocation that was never confirmed reached it late",
+            given_up="a deallocation reached it late",
         )
         spent = Put(replace(doubt, count=doubt.count - 1)) if doubt.count > 1 else Drop(doubt)
         reason = f"Start {vm.id.name} again: {restore.given_up}."

@@ -1,6 +1,5 @@
 """The reads that are made only when a VM is about to be stopped."""
 
-
 from moorings import ids
 from moorings.azure.models.balancers import Balancer
 from moorings.azure.models.compute import Size, Vm
