@@ -27,7 +27,7 @@ ConfigOption = Annotated[
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 IdsArgument = Annotated[
-    list[str] | None, typer.Argument(metavar="[ID]...", help="Resource IDs. Default: the whole scope.")
+    list[str] | None, typer.Argument(metavar="ID", help="Resource IDs. Default: the whole scope.")
 ]
 
 

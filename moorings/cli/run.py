@@ -1,6 +1,7 @@
 """The commands that run the jobs."""
 
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -117,7 +118,12 @@ def _conclude(moorings: "Moorings", outcomes: list[Outcome]) -> typer.Exit:
         {ResourceId(each.resource): None for each in outcomes if each.status == "waiting" and each.resource}
     )
     results += [each for each in (moorings.engine.plan(waited) if waited else ()) if each.status == "waiting"]
-    print_outcomes(results, _SETTLED)
+    if results and sys.stdout.isatty() and sys.stderr.isatty():
+        # On one screen, the progress has shown each of them already.
+        counts = Counter(status for status, _ in {(each.status, each.reason) for each in results})
+        typer.echo(f"In all: {', '.join(f'{count} {status}' for status, count in sorted(counts.items()))}.")
+    else:
+        print_outcomes(results, _SETTLED)
     if any(each.code == "moving" for each in results):
         complain(f"A move is still open. {_FINISH}")
     if moorings.config.dry_run:
