@@ -7,7 +7,7 @@ import re
 from base64 import urlsafe_b64encode
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from hashlib import sha256
 from typing import Any, TypeVar, overload
 
@@ -42,7 +42,7 @@ class Tags(Mapping[str, str]):
     __slots__ = ("_items",)
 
     def __init__(self, tags: Mapping[str, str] | None = None) -> None:
-        self._items = {key.lower(): (key, value or "") for key, value in (tags or {}).items()}
+        self._items = {key.lower(): (key, value or "") for key, value in tags.items()} if tags else {}
 
     def __getitem__(self, key: str) -> str:
         return self._items[key.lower()][1]
@@ -70,7 +70,11 @@ class Tags(Mapping[str, str]):
 
     @property
     def ignored(self) -> bool:
-        return self.get(IGNORE, "false").strip().lower() != "false"
+        return IGNORE in self._items and self[IGNORE].strip().lower() != "false"
+
+    def starting_with(self, prefix: str) -> tuple[tuple[str, str], ...]:
+        """Those tags' keys, in lower case, and their values. `prefix` must be in lower case too."""
+        return tuple([(key, found[1]) for key, found in self._items.items() if key.startswith(prefix)])
 
     def without(self, *keys: str) -> dict[str, str]:
         dropped = {key.lower() for key in keys}
@@ -98,7 +102,6 @@ class OwnedNames:
     tokens: frozenset[str] = frozenset()
 
     @classmethod
-    @lru_cache(maxsize=4096)
     def read(cls, value: str) -> "OwnedNames":
         return cls(frozenset(value[at : at + _TOKEN_LENGTH] for at in range(0, len(value), _TOKEN_LENGTH)))
 
@@ -137,20 +140,26 @@ class Ownership:
 
     @classmethod
     def read(cls, tags: Tags, mark: str, installation: str) -> "Ownership":
-        of_default, _, unsigned = tags.get(mark, "").rpartition(".")
+        return cls._from_marks(tags.starting_with(mark), mark, installation)
+
+    @classmethod
+    @lru_cache(maxsize=4096)
+    def _from_marks(cls, found: tuple[tuple[str, str], ...], mark: str, installation: str) -> "Ownership":
+        """Cached, because most resources of a sweep carry the same few marks."""
+        of_default, _, unsigned = dict(found).get(mark, "").rpartition(".")
         signed = {DEFAULT_INSTALLATION: OwnedNames.read(of_default)} if of_default else {}
-        for key in tags:
-            if key.lower().startswith(f"{mark}-"):
-                signed[key[len(mark) + 1 :].lower()] = OwnedNames.read(tags[key])
+        for key, value in found:
+            if key.startswith(f"{mark}-"):
+                signed[key[len(mark) + 1 :]] = OwnedNames.read(value)
         return cls(mark, installation, signed, OwnedNames.read(unsigned))
 
-    @property
+    @cached_property
     def key(self) -> str:
         """The tag that this installation signs in."""
         is_default = self.installation == DEFAULT_INSTALLATION
         return self.mark if is_default else f"{self.mark}-{self.installation}"
 
-    @property
+    @cached_property
     def own(self) -> OwnedNames:
         return self.signed.get(self.installation, OwnedNames())
 

@@ -1,5 +1,6 @@
 """What a job reads Azure and the journal through. Each thing is read once in one reconcile."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
@@ -19,6 +20,7 @@ E = TypeVar("E", bound=Entry)
 T = TypeVar("T")
 
 _NODES_KEPT_FOR = 20
+_NOT_READ: Any = object()
 
 
 class View:
@@ -36,6 +38,8 @@ class View:
         self._cluster = cluster
         self._scopes = scopes
         self._known: dict[object, Any] = {}
+        self._listed_by_key: dict[type[Resource], dict[str, Any]] = defaultdict(dict)
+        """All that has been listed so far, whatever the scope."""
         self.subject: ResourceId | None = None
         """The resource that is being planned."""
         self.failed_listings: list[Trouble] = []
@@ -50,12 +54,13 @@ class View:
         It caches `Trouble` too, so that one missing right does not cause a failed request for each of 10,000
         VMs.
         """
-        if key not in self._known:
+        known: T | Trouble = self._known.get(key, _NOT_READ)
+        if known is _NOT_READ:
             try:
-                self._known[key] = read()
+                known = read()
             except Trouble as trouble:
-                self._known[key] = trouble
-        known: T | Trouble = self._known[key]
+                known = trouble
+            self._known[key] = known
         if isinstance(known, Trouble):
             raise known.with_traceback(None)
         return known
@@ -88,10 +93,12 @@ class View:
                 self.failed_listings.append(trouble)
             raise
 
-    def _listing(self, model: type[R], within: ResourceId) -> dict[ResourceId, R]:
-        def read() -> dict[ResourceId, R]:
+    def _listing(self, model: type[R], within: ResourceId) -> dict[str, R]:
+        def read() -> dict[str, R]:
             documents = self.reads.listing(model.kind, within, self.missing_groups)
-            return {each.id: each for each in map(model.from_arm, documents)}
+            listed = {each.id.key: each for each in map(model.from_arm, documents)}
+            self._listed_by_key[model] |= listed
+            return listed
 
         return self._listed_once((model, within, "listing"), read)
 
@@ -176,8 +183,11 @@ class ListedView(View):
     direct = False
 
     def read(self, model: type[R], resource: ResourceId) -> R | None:
+        listed: R | None = self._listed_by_key[model].get(resource.key)
+        if listed and model.by_page:
+            return listed
         within = self._listed_with(resource) if model.by_page else None
-        return (within and self._listing(model, within).get(resource)) or self.fetch(model, resource)
+        return (within and self._listing(model, within).get(resource.key)) or self.fetch(model, resource)
 
     def _listed_with(self, resource: ResourceId) -> ResourceId | None:
         if resource.is_a(ids.INSTANCE):
@@ -198,7 +208,8 @@ class ListedView(View):
         return found
 
     def entry(self, kind: type[E], key: str) -> E | None:
-        entry = self._stored(kind).get(key)
+        stored = self._known.get((kind,))
+        entry = (stored if isinstance(stored, dict) else self._stored(kind)).get(key)
         if isinstance(entry, Unreadable):
             raise entry.with_traceback(None)
         return entry

@@ -1,5 +1,6 @@
 """The ways to run the engine. Each host brings a queue, timers and a place for outcomes."""
 
+import atexit
 import gc
 
 
@@ -10,3 +11,5 @@ def collect_garbage_rarely() -> None:
     would spend a fifth of the sweep on walking through them again and again.
     """
     gc.set_threshold(200_000, 10, 10)
+    # Python collects once more as it exits, which only delays a process whose memory is about to go anyway.
+    atexit.register(gc.freeze)

@@ -148,9 +148,11 @@ class Match(Section):
     def holds(self, resource: ResourceId, tags: Tags, node: Labelled | None = None) -> bool:
         """A machine with no node has no labels and no annotations."""
         return (
-            _carries(tags, self.tags)
+            (not self.tags or _carries(tags, self.tags))
             and self._id_fits(resource)
-            and _carries(node.labels if node else {}, self.node_labels)
-            and _carries(node.annotations if node else {}, self.node_annotations)
+            and (not self.node_labels or _carries(node.labels if node else {}, self.node_labels))
+            and (
+                not self.node_annotations or _carries(node.annotations if node else {}, self.node_annotations)
+            )
             and not (self.not_ and any(each.holds(resource, tags, node) for each in self.exclusions))
         )

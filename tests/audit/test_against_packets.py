@@ -11,7 +11,7 @@ from moorings.core.ids import ResourceId
 from moorings.jobs.audit.filtering import Flow, Packets, stops
 from moorings.jobs.audit.models import Nsg, Vnet
 from moorings.jobs.audit.site import Members, Site
-from moorings.jobs.audit.spans import addresses, ports
+from moorings.jobs.audit.spans import addresses, hosts, ports
 from moorings_sandbox.network.security import DEFAULT_RULES
 
 NETWORK = "/subscriptions/s/resourceGroups/g/providers/Microsoft.Network"
@@ -183,3 +183,10 @@ def test_the_audit_agrees_with_every_packet(seed):
             assert found.get(packet) == expected, (rules, direction, protocol, packet)
             seen[kind] += 1
     assert set(seen) == {"allowed", "denied", "unknown"}
+
+
+@pytest.mark.parametrize(
+    "ips", [[], ["10.0.0.4"], ["fd00::4"], ["10.0.0.5", "10.0.0.4"], ["FD00:0::4", "10.0.0.4", "10.0.0.4"]]
+)
+def test_a_machines_addresses_are_the_same_as_in_a_rule(ips):
+    assert hosts(ips) == addresses(*ips)

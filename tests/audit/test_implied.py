@@ -1,5 +1,7 @@
 """The needs that follow from what Moorings is asked to do."""
 
+import pytest
+
 from tests.audit.helpers import allow, audit, guard, inbound, needing, results, route, rule
 from tests.world import SUBSCRIPTION
 
@@ -159,3 +161,21 @@ def test_an_endpoint_that_no_machine_of_its_vnet_can_reach_is_found(world):
 
     world.vm("free", subnet=world.operator.subnet(f"{world.vnet}/subnets/open", "10.0.6.0/24"))
     assert audit(world, TO_A_VAULT + "audit:") == []
+
+
+@pytest.mark.parametrize("code", ["nsg-blocks", "route-drops"])
+def test_one_endpoint_that_is_cut_off_is_found_among_its_reachable_neighbours(world, code):
+    links = world.operator.subnet(
+        f"{world.vnet}/subnets/links", "10.0.5.0/24", privateEndpointNetworkPolicies="Enabled"
+    )
+    _, middle, _ = (world.operator.endpoint("prod", name, links, STORAGE, "blob") for name in "abc")
+    world.vm("client")
+    if code == "nsg-blocks":
+        guard(world, rule("not-b", 200, destination="10.0.5.5", direction="Outbound"))
+    else:
+        route(world, ("not-b", "10.0.5.5/32", "None"))
+
+    found = audit(world, TO_A_VAULT + "audit:")
+
+    assert results(found) == [("found", code, "not-b")]
+    assert found[0].resource == middle

@@ -21,12 +21,13 @@ def unreadable(doing: str, error: Exception) -> Unanswered:
 
 
 def reference(holder: Json, key: str) -> ResourceId | None:
-    target = (holder.get(key) or {}).get("id")
-    return ResourceId(target) if target else None
+    target = holder.get(key)
+    return ResourceId(target["id"]) if target and target.get("id") else None
 
 
 def references(holder: Json, key: str) -> tuple[ResourceId, ...]:
-    return tuple(ResourceId(target["id"]) for target in holder.get(key) or ())
+    targets = holder.get(key)
+    return tuple([ResourceId(target["id"]) for target in targets]) if targets else ()
 
 
 def properties(document: Json) -> Json:

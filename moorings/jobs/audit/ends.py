@@ -13,7 +13,7 @@ from moorings.jobs.audit.models import Nsg, PublicAddress, Vnet
 from moorings.jobs.audit.needs import Need
 from moorings.jobs.audit.observed import Exits, FlowEnd
 from moorings.jobs.audit.site import Site
-from moorings.jobs.audit.spans import Spans, addresses, union
+from moorings.jobs.audit.spans import Spans, hosts, union
 from moorings.jobs.audit.surroundings import distributor_of, members_for, nics_in, read, site_of
 
 _NO_EXITS = Exits()
@@ -45,18 +45,19 @@ def nic_end(
     exits: Exits = _NO_EXITS,
     free: int = 0,
 ) -> FlowEnd:
-    used = [each for each in nic.configurations if nic.service or each is nic.main or each.version == "IPv6"]
+    main = nic.main
+    used = [each for each in nic.configurations if nic.service or each is main or each.version == "IPv6"]
     return FlowEnd(
         site=site,
         # A NIC with no address yet could get any in its subnet.
-        addresses=addresses(*(each.ip for each in used if each.ip)) or site.subnet.usable,
+        addresses=hosts([each.ip for each in used if each.ip]) or site.subnet.usable,
         static=all(each.static for each in used),
         needs=tuple(dict.fromkeys(needs)),
         nsgs=nsgs,
         members=members_for(nsgs, site.vnet, view),
         exits=exits,
         free_addresses=free,
-        groups=frozenset(nic.main.security_groups),
+        groups=frozenset(main.security_groups),
         ipv6_groups=frozenset(
             group for each in used if each.version == "IPv6" for group in each.security_groups
         ),
@@ -106,7 +107,7 @@ def ends_at(wanted: Spans, seen_from: Vnet, need: Need, view: View) -> Iterator[
         for subnet in (each for each in vnet.subnets.values() if each.usable & wanted):
             nics, gaps = nics_in([subnet], view)
             yield from gaps
-            held = [(nic, addresses(nic.main.ip)) for nic in nics.values() if nic.main.ip]
+            held = [(nic, hosts([nic.main.ip])) for nic in nics.values() if nic.main.ip]
             for nic, address in held:
                 if address & wanted and not nic.service:
                     yield from machine_end(nic, [need], view)

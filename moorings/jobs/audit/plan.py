@@ -16,8 +16,8 @@ from moorings.jobs.audit.needs import Need
 from moorings.jobs.audit.observed import FlowEnd, Observed, Publication
 from moorings.jobs.audit.routing import check_routes
 from moorings.jobs.audit.security import check_nsgs, missing_nsg
-from moorings.jobs.audit.site import Site
-from moorings.jobs.audit.spans import IPV4, IPV6, prefix_texts
+from moorings.jobs.audit.site import Peer, Site
+from moorings.jobs.audit.spans import IPV4, IPV6, Spans, prefix_texts
 
 FaultAtEnd = tuple[Fault, FlowEnd | None]
 
@@ -123,7 +123,9 @@ def _client_faults(publication: Publication, endpoint: FlowEnd) -> Iterator[Faul
     Its clients are unknown, so faults count only if no subnet can.
     """
     for need in endpoint.needs:
-        for address in prefix_texts(endpoint.addresses) if need.any_peer else ():
+        if not need.any_peer or _is_open_to_a_client(publication, need, endpoint.addresses):
+            continue
+        for address in prefix_texts(endpoint.addresses):
             outbound, stopped = replace(need, inbound=False, peer=address), []
             for client in publication.clients:
                 # An endpoint's own /32 route beats the operator's, unless its subnet says otherwise.
@@ -135,3 +137,22 @@ def _client_faults(publication: Publication, endpoint: FlowEnd) -> Iterator[Faul
                 stopped += [(fault, client) for fault in faults]
             else:
                 yield from stopped
+
+
+def _is_open_to_a_client(publication: Publication, need: Need, wanted: Spans) -> bool:
+    """Whether some client subnet reaches the endpoint's whole subnet, in the IP versions of `wanted`.
+
+    The answer is cached, so that a subnet's endpoints need no check of their own in a network that is open.
+    """
+    site = publication.site
+    versions = tuple(each for each in (IPV4, IPV6) if each & wanted)
+
+    def faults(client: FlowEnd) -> list[Fault]:
+        sender = replace(client, routed=site.subnet.routes_endpoints)
+        peers = [Peer(site.subnet.id.short, site.subnet.addresses & each) for each in versions]
+        outbound = [replace(need, inbound=False, any_peer=False, peer=peer) for peer in peers]
+        return [fault for each in outbound for fault in _check(each, sender)]
+
+    if (need, versions) not in site.is_open:
+        site.is_open[need, versions] = not all(map(faults, publication.clients))
+    return site.is_open[need, versions] and wanted <= site.subnet.addresses

@@ -86,6 +86,8 @@ class Site:
     nat: NatGateway | Unknown | None = None
     judged: dict[object, list[Fault]] = field(default_factory=dict)
     """A cache of faults, so that 10,000 similar machines cost only a few evaluations."""
+    is_open: dict[object, bool] = field(default_factory=dict)
+    """A cache of whether some machines can reach the whole subnet, for each need of its endpoints."""
 
     @property
     def routes(self) -> tuple[Route, ...]:

@@ -1,16 +1,16 @@
 """Sets of addresses or ports, as ranges of numbers."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from ipaddress import (
     IPv4Address,
     IPv4Network,
     IPv6Address,
     IPv6Network,
-    ip_address,
     ip_network,
     summarize_address_range,
 )
+from socket import AF_INET, AF_INET6, inet_pton
 
 # IPv6 lies far above IPv4, so that one set can hold both.
 _V6 = 1 << 128
@@ -80,13 +80,20 @@ def is_address(text: str) -> bool:
 
 def addresses(*prefixes: str) -> Spans:
     def ends(prefix: str) -> tuple[int, int]:
-        # Most are one machine's address, which takes a quarter of the time to parse.
-        network = ip_network(prefix, strict=False) if "/" in prefix else [ip_address(prefix)]
-        offset = _V6 if ":" in prefix else 0
+        network, offset = ip_network(prefix, strict=False), _V6 if ":" in prefix else 0
         return offset + int(network[0]), offset + int(network[-1])
 
-    ranges = [ends(prefix.strip()) for prefix in prefixes]
-    return Spans(tuple(ranges)) if len(ranges) == 1 else Spans.of(ranges)
+    return Spans.of(ends(prefix.strip()) for prefix in prefixes)
+
+
+def hosts(ips: Sequence[str]) -> Spans:
+    """The same as `addresses` for single addresses that Azure has given out, in a tenth of the time."""
+    numbers = [
+        _V6 + int.from_bytes(inet_pton(AF_INET6, ip)) if ":" in ip else int.from_bytes(inet_pton(AF_INET, ip))
+        for ip in ips
+    ]
+    ranges = tuple(zip(numbers, numbers, strict=True))
+    return Spans(ranges) if len(ranges) == 1 else Spans.of(ranges)
 
 
 def networks(spans: Spans) -> list[IPv4Network | IPv6Network]:

@@ -78,7 +78,7 @@ class EndpointsJob(Job[Observed]):
         if resource.is_a(ids.SCALE_SET):
             return ObservedScaleSet(tuple(self._unsettled_instances(resource, view)))
         seen = self._observer.observe(resource, view)
-        if view.direct:
+        if view.direct or not any(here.trouble for here in seen.destinations):
             return seen
         # A target that a sweep cannot list is reported once by the survey, not for every source.
         kept = (

@@ -64,7 +64,7 @@ def difference(
     The keys in `frozen`, which are in lower case, are neither set nor removed.
     """
     has, found = resource.tags, Difference(refusals=list(wanted.refusals))
-    if _is_settled(has, wanted, ownership):
+    if is_settled(has, wanted, ownership):
         return found
     mine = [key for key in has if key in ownership and not is_mark(key)]
     unwanted = [key for key in mine if key.lower() not in wanted.tags]
@@ -106,7 +106,7 @@ def difference(
     return found
 
 
-def _is_settled(has: Tags, wanted: WantedTags, ownership: Ownership) -> bool:
+def is_settled(has: Tags, wanted: WantedTags, ownership: Ownership) -> bool:
     """A fast check for the usual case: the resource has exactly the wanted tags, and its mark is correct."""
     return (
         not ownership.unsigned

@@ -51,7 +51,8 @@ def observe(
     history: RejectionHistory,
     view: View,
 ) -> Observed:
-    vm = view.read(Vm, resource) if resource.is_a(ids.VM) else None
+    is_vm = resource.is_a(ids.VM)
+    vm = view.read(Vm, resource) if is_vm else None
     seen = Observed(
         now=view.now,
         installation=settings.installation,
@@ -60,7 +61,7 @@ def observe(
         alone=view.direct,
         history=history,
     )
-    if resource.is_a(ids.VM):
+    if is_vm:
         known = view.entry(Carriers, resource.key)
         if known or (config.also and vm and wanted_for(vm, nodes, config, seen.ownership(vm)).tags):
             return replace(seen, carriers=observe_carriers_of(vm, known, settings, config, view))

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from moorings.azure.models.base import Resource
-from moorings.azure.models.compute import Instance, ScaleSet
+from moorings.azure.models.compute import Instance, ScaleSet, Vm
 from moorings.core import marks
 from moorings.engine.job import Withheld
 from moorings.engine.nodes import about_nodes
@@ -11,7 +11,7 @@ from moorings.engine.plan import Decision, Note, Plan, Record, Requeue, Wait, Wa
 from moorings.engine.rejections import triage
 from moorings.jobs.tags.changes import Changes, changes_for, spelt
 from moorings.jobs.tags.config import TagsConfig
-from moorings.jobs.tags.difference import Difference
+from moorings.jobs.tags.difference import Difference, is_settled
 from moorings.jobs.tags.entries import ReadBack, Trial
 from moorings.jobs.tags.observe import Observed
 from moorings.jobs.tags.plan_carriers import wake_carriers
@@ -35,6 +35,8 @@ def plan(seen: Observed, config: TagsConfig, withheld: Withheld) -> Plan:
         return [*unreachable, *_plan_scale_set(resource, seen, config, withheld)] if complete else unreachable
     ownership = seen.ownership(resource)
     wanted = wanted_for(resource, seen.nodes, config, ownership)
+    if isinstance(resource, Vm) and not seen.history.stored and is_settled(resource.tags, wanted, ownership):
+        return [*unreachable, *wanted.refusals, *carriers]
     changes = changes_for(resource, wanted, ownership, seen.history, complete, withheld)
     steps = _plan_instance(resource, changes, seen) if isinstance(resource, Instance) else changes.patches()
     return [*unreachable, *changes.triage.decisions, *steps, *changes.found.refusals, *carriers]

@@ -109,7 +109,9 @@ def wanted_for(
         if applies(rule, machine.id, theirs, nodes)
         for key, value in filled(rule.set, machine.id.display_name, machine.id.group).items()
     }
-    copied = from_node(node, config.nodes) if node and config.nodes else WantedTags()
+    if not (node and config.nodes):
+        return WantedTags(ruled)
+    copied = from_node(node, config.nodes)
     for key, tag in copied.tags.items():
         if ruled.setdefault(key, tag).value != tag.value:
             message = (

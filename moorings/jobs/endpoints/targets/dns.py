@@ -23,16 +23,22 @@ _NO_ZONE = ("ParentResourceNotFound", "ResourceGroupNotFound")
 _BY_A_ZONE_GROUP = "created by private endpoint"
 _MARK = "moorings_"
 _LABEL = r"[a-z0-9_]([a-z0-9_-]{0,61}[a-z0-9_])?"
-_FIELDS = {"A": (4, "aRecords", "ipv4Address"), "AAAA": (6, "aaaaRecords", "ipv6Address")}
+_FIELDS = {"A": ("aRecords", "ipv4Address"), "AAAA": ("aaaaRecords", "ipv6Address")}
+
+
+def _record_type_of(ip: str) -> RecordType:
+    return "AAAA" if ":" in ip else "A"
 
 
 def _content(ips: Sequence[str], ttl: int) -> Content:
-    ordered = tuple(map(str, sorted(set(map(ip_address, ips)))))
+    # A lone IPv4 address, the usual case, has only one spelling and needs no parsing.
+    is_plain = len(ips) == 1 and _record_type_of(ips[0]) == "A"
+    ordered = tuple(ips if is_plain else map(str, sorted(set(map(ip_address, ips)))))
     return Content(value=",".join(ordered), ips=ordered, ttl=ttl)
 
 
 def record_content(record_type: RecordType, ttl: int, addresses: Sequence[SourceIp]) -> Content | None:
-    ips = [each.ip for each in addresses if ip_address(each.ip).version == _FIELDS[record_type][0]]
+    ips = [each.ip for each in addresses if _record_type_of(each.ip) == record_type]
     return _content(ips, ttl) if ips else None
 
 
@@ -61,7 +67,7 @@ class Zone:
         self._connection = connection
         self._metadata = _as_metadata(tags)
         self._type = record_type
-        _, self._records, self._address = _FIELDS[record_type]
+        self._records, self._address = _FIELDS[record_type]
         self.zone = zone
         self.label = f"zone {zone.name}"
         self.entry = f"{record_type} record"
