@@ -43,6 +43,9 @@ def settle(world: World, vms: int) -> str:
         world.endpoint(f"endpoint-{n}")
     config = CONFIG.replace("POOL", pool)
     world.configure(config).sync()
+    # The journal counts each write for an hour. A later sweep drops those counts.
+    world.clock.sleep(2 * 3600)
+    world.sync()
     world.cloud.take_events()
     return config
 

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from moorings.core.errors import Trouble
@@ -56,7 +57,7 @@ def take_survey(
     except Exception as error:
         survey.verdicts.append(failure_for(error, f"Surveying {job.name}"))
         survey.cut_short = True
-    for subject in sorted(subjects, key=lambda each: each.key):
+    for subject in sorted(subjects, key=attrgetter("key")):
         if subject.key <= after:
             continue
         if survey.planned and out_of_time():

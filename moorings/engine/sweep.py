@@ -24,6 +24,7 @@ SWEEP_SECONDS = 240
 """Seconds for which one message may sweep. After that, it queues another to continue."""
 SAFETY_NET_SLACK = 60
 """A timer adds nothing for a resource that is to be reconciled within this many seconds anyway."""
+_TIDYING_SECONDS = 30
 
 
 class Review:
@@ -48,9 +49,10 @@ class Review:
                 plan = limits.hold(planned, self.view, forecast)
             except Trouble as trouble:
                 plan = [Blocked.of(trouble)]
-            if shared := [each for each in plan if self._is_shared(each)]:
+            if shared := plan and [each for each in plan if self._is_shared(each)]:
                 yield None, list(filter(self._is_news, shared))
-            yield planned.subject, [each for each in plan if each not in shared]
+                plan = [each for each in plan if each not in shared]
+            yield planned.subject, plan
 
     def _is_shared(self, decision: Decision) -> bool:
         if isinstance(decision, Blocked):
@@ -88,7 +90,7 @@ def sweep(message: Sweep, jobs: Sequence[Limits], runtime: Runtime) -> None:
         if not runtime.dry_run:
             limits.keep_holding(forecast, review.view)
         for subject, plan in review.plans(limits, survey, forecast):
-            if subject and has_work(plan) and not runtime.dry_run:
+            if subject and plan and has_work(plan) and not runtime.dry_run:
                 request = Request(resource=subject, jobs=(job,), event_id=message.event_id)
                 runtime.queue.add(request, slack=SAFETY_NET_SLACK)
             else:
@@ -107,17 +109,25 @@ def sweep(message: Sweep, jobs: Sequence[Limits], runtime: Runtime) -> None:
     return None
 
 
+def _drop_lapsed_tallies(view: View, runtime: Runtime) -> None:
+    """Bulk work leaves one for each resource. What this has no time for is left to the next sweep."""
+    tallies: list[Queued | RecentWrites | RecentRemovals] = [
+        *view.entries(Queued).values(),
+        *view.entries(RecentWrites).values(),
+        *view.entries(RecentRemovals).values(),
+    ]
+    deadline = runtime.clock.now() + _TIDYING_SECONDS
+    for entry in (each for each in tallies if each.lapses < view.now):
+        if runtime.dry_run or runtime.clock.now() > deadline:
+            return
+        with suppress(Conflict):
+            runtime.journal.commit(Drop(entry))
+
+
 def _end(message: Sweep, review: Review, runtime: Runtime) -> None:
     view, reported = review.view, len(review.view.skipped)
     with suppress(Trouble):
-        tallies: list[Queued | RecentWrites | RecentRemovals] = [
-            *view.entries(Queued).values(),
-            *view.entries(RecentWrites).values(),
-            *view.entries(RecentRemovals).values(),
-        ]
-        for entry in (each for each in tallies if each.lapses < view.now and not runtime.dry_run):
-            with suppress(Conflict):
-                runtime.journal.commit(Drop(entry))
+        _drop_lapsed_tallies(view, runtime)
     for damaged in view.skipped[reported:]:
         runtime.report(Outcome.of("sweep", "", Blocked.of(damaged), message.event_id))
     missing = view.missing_groups.union(message.missing_groups)

@@ -55,7 +55,9 @@ def _decode(kind: type[E], row: Row) -> E | Unreadable:
             f"The journal's {row.kind} entry for {row.key} cannot be read ({error.errors()[0]['msg']}), "
             "so what depends on it is left as it is. Check that resource, then delete the entry."
         )
-    return replace(entry, version=row.version)
+    # Nobody else has the entry yet, and `replace` would take as long again as decoding it did.
+    object.__setattr__(entry, "version", row.version)
+    return entry
 
 
 def _readable(kind: type[E], rows: Iterable[Row]) -> list[E]:

@@ -2,6 +2,8 @@
 
 import pytest
 
+from moorings.engine.limits.repeats import RecentWrites
+from moorings.journal.sqlite import SqliteStore
 from tests.safety.builders import PooledByIp, PooledByNic
 from tests.world import World
 
@@ -46,3 +48,18 @@ def test_three_times_the_machines_cost_about_three_times_as_much(tmp_path, fill)
 
     few, many = cost(20), cost(60)
     assert many[0] <= 3.6 * few[0] and many[1] <= 3.6 * few[1]
+
+
+def test_dropping_the_counts_that_bulk_work_left_does_not_hold_a_sweep_up(world, monkeypatch):
+    for n in range(50):
+        world.vm(f"web-{n}")
+    world.configure("tags: {rules: [{match: {}, set: {team: a}}]}").sync()
+    journal, swap = world.moorings.engine.runtime.journal, SqliteStore.swap
+    monkeypatch.setattr(SqliteStore, "swap", lambda *call: world.clock.sleep(1) or swap(*call))
+    world.clock.sleep(2 * 3600)
+
+    [swept] = world.sync()
+    assert swept.duration < 35 and journal.scan(RecentWrites)
+
+    world.sync()
+    assert not journal.scan(RecentWrites)

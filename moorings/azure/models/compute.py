@@ -59,21 +59,18 @@ class Status:
 
 def _managed_disks(storage: Json) -> tuple[ResourceId, ...]:
     disks = [storage.get("osDisk") or {}, *(storage.get("dataDisks") or ())]
-    return tuple(
-        filter(None, (reference(disk, "managedDisk") for disk in disks if not disk.get("diffDiskSettings")))
-    )
+    managed = [reference(disk, "managedDisk") for disk in disks if not disk.get("diffDiskSettings")]
+    return tuple(filter(None, managed))
 
 
 def _attachments(document: Json) -> tuple[Attachment, ...]:
     nics = (properties(document).get("networkProfile") or {}).get("networkInterfaces") or []
-    return tuple(
-        Attachment(
-            ResourceId(nic["id"]),
-            len(nics) == 1 or bool(properties(nic).get("primary")),
-            properties(nic).get("deleteOption"),
-        )
-        for nic in nics
-    )
+    attachments = []
+    for nic in nics:
+        given = properties(nic)
+        is_primary = len(nics) == 1 or bool(given.get("primary"))
+        attachments.append(Attachment(ResourceId(nic["id"]), is_primary, given.get("deleteOption")))
+    return tuple(attachments)
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -84,7 +81,7 @@ class Machine(Resource):
 
     @property
     def nics(self) -> tuple[ResourceId, ...]:
-        return tuple(attachment.nic for attachment in self.attachments)
+        return tuple([attachment.nic for attachment in self.attachments])
 
     @property
     def primary_nic(self) -> ResourceId | None:
@@ -116,18 +113,16 @@ class Vm(Machine):
     @classmethod
     def fields_from(cls, document: Json) -> dict[str, Any]:
         vm = properties(document)
-        created = vm.get("timeCreated")
+        created, storage = vm.get("timeCreated"), vm.get("storageProfile") or {}
         return {
             "attachments": _attachments(document),
             "vm_id": vm.get("vmId", ""),
             "size": (vm.get("hardwareProfile") or {}).get("vmSize", ""),
             "zone": next(iter(document.get("zones") or ()), ""),
             "created": datetime.fromisoformat(created).timestamp() if created else None,
-            "ephemeral_disk": bool(
-                ((vm.get("storageProfile") or {}).get("osDisk") or {}).get("diffDiskSettings")
-            ),
+            "ephemeral_disk": bool((storage.get("osDisk") or {}).get("diffDiskSettings")),
             "spot": vm.get("priority") in ("Spot", "Low"),
-            "disks": _managed_disks(vm.get("storageProfile") or {}),
+            "disks": _managed_disks(storage),
             "flexible": bool(vm.get("virtualMachineScaleSet")),
             "status": Status.from_arm(document) if vm.get("instanceView") else None,
         }

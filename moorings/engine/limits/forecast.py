@@ -46,10 +46,11 @@ class Forecast:
         `also` has edits that a direct read has shown, and that listings may not show yet.
         """
         claimants: dict[str, dict[Claimant, bool]] = defaultdict(dict)
-        for subject, _, plan in survey.planned:
+        unsettled = [each for each in survey.planned if each.plan]
+        for subject, _, plan in unsettled:
             for claim in (claim for decision in plan for claim in decision.claims):
                 claimants[claim.key][Claimant(claim.order, subject)] = claim.ready
-        edits = [*also, *(edit for each in survey.planned for edit in edits_of(each.plan))]
+        edits = [*also, *(edit for each in unsettled for edit in edits_of(each.plan))]
         return cls(
             view.now,
             survey.out_of_time,

@@ -20,9 +20,9 @@ _NO_EXITS = Exits()
 
 
 def site_under(nic: Nic, view: View) -> Site | Unknown:
-    if nic.main.subnet is None:
+    if (subnet := nic.main.subnet) is None:
         return Unknown("not-found", f"NIC {nic.id.short} names no subnet", "Audit again once it has one.")
-    return site_of(nic.main.subnet, view)
+    return site_of(subnet, view)
 
 
 def subnet_end(site: Site, needs: Sequence[Need], view: View) -> FlowEnd:
@@ -34,6 +34,16 @@ def subnet_end(site: Site, needs: Sequence[Need], view: View) -> FlowEnd:
         nsgs=nsgs,
         members=members_for(nsgs, site.vnet, view),
     )
+
+
+def clients_in(vnet: Vnet, view: View) -> tuple[FlowEnd, ...]:
+    """An end for each of its subnets that holds machines."""
+
+    def build() -> tuple[FlowEnd, ...]:
+        sites = [site_of(each.id, view) for each in vnet.subnets.values() if each.has_machines]
+        return tuple(subnet_end(each, (), view) for each in sites if isinstance(each, Site))
+
+    return view.once((FlowEnd, vnet.id), build)
 
 
 def nic_end(
@@ -52,14 +62,14 @@ def nic_end(
         # A NIC with no address yet could get any in its subnet.
         addresses=hosts([each.ip for each in used if each.ip]) or site.subnet.usable,
         static=all(each.static for each in used),
-        needs=tuple(dict.fromkeys(needs)),
+        needs=tuple(dict.fromkeys(needs) if len(needs) > 1 else needs),
         nsgs=nsgs,
         members=members_for(nsgs, site.vnet, view),
         exits=exits,
         free_addresses=free,
         groups=frozenset(main.security_groups),
         ipv6_groups=frozenset(
-            group for each in used if each.version == "IPv6" for group in each.security_groups
+            [group for each in used if each.version == "IPv6" for group in each.security_groups]
         ),
     )
 

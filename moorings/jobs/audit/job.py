@@ -72,7 +72,8 @@ class AuditJob(Job[Observed]):
         return self._observer.observe(resource, view)
 
     def plan(self, observed: Observed, withheld: Withheld) -> Plan:
-        return [verdict for _, verdict in verdicts_of((observed.id, each) for each in faults_of(observed))]
+        found = [(observed.id, each) for each in faults_of(observed)]
+        return [verdict for _, verdict in verdicts_of(found)] if found else []
 
     def apply(self, step: Step) -> Sequence[Effect]:
         raise TypeError(f"the audit changes nothing: {step}")

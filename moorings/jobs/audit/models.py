@@ -142,7 +142,7 @@ class Subnet:
         prefixes = tuple(dict.fromkeys(_one_or_many(given, "addressPrefix", "addressPrefixes")))
         blocks = [addresses(prefix).ranges[0] for prefix in prefixes]
         users = references(given, "ipConfigurations")
-        nics = {user.parent for user in users if "/networkinterfaces/" in user.key}
+        nics = {user.key.rsplit("/", 2)[0] for user in users if "/networkinterfaces/" in user.key}
         policies = given.get("privateEndpointNetworkPolicies", "Disabled")
         return cls(
             id=ResourceId(f"{vnet}/subnets/{document['name']}"),

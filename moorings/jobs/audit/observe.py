@@ -12,7 +12,7 @@ from moorings.core.ids import ResourceId
 from moorings.engine.view import View
 from moorings.jobs.audit.clusters import ClusterMember, Membership, check_member, roles_of
 from moorings.jobs.audit.config import AuditRule, AuditSettings
-from moorings.jobs.audit.ends import machine_end, nic_end, site_under, subnet_end
+from moorings.jobs.audit.ends import clients_in, machine_end, nic_end, site_under, subnet_end
 from moorings.jobs.audit.faults import Fault, Unknown, unreadable
 from moorings.jobs.audit.models import ZoneLink
 from moorings.jobs.audit.needs import Need, need_of_endpoint, needs_of
@@ -34,18 +34,17 @@ _Selection = tuple[PoolRule, bool | Trouble]
 
 
 def _observed(
-    resource: ResourceId, parts: Iterable[FlowEnd | Fault], beyond: Sequence[Need | FlowEnd | Fault] = ()
+    resource: ResourceId, parts: Sequence[FlowEnd | Fault], beyond: Sequence[Need | FlowEnd | Fault] = ()
 ) -> Observed:
     """Sorts what was found into an `Observed`.
 
     `beyond` has the needs and far ends that cluster checklists add.
     """
-    found = list(parts)
     return Observed(
         id=resource,
-        ends=tuple(each for each in found if isinstance(each, FlowEnd)),
-        far_ends=tuple(each for each in beyond if isinstance(each, FlowEnd)),
-        gaps=tuple(each for each in (*found, *beyond) if isinstance(each, Fault)),
+        ends=tuple([each for each in parts if isinstance(each, FlowEnd)]),
+        far_ends=tuple([each for each in beyond if isinstance(each, FlowEnd)]),
+        gaps=tuple([each for each in (*parts, *beyond) if isinstance(each, Fault)]),
     )
 
 
@@ -64,6 +63,7 @@ class Observer:
         self.rules = config.audit or ()
         self.pools = [rule for rule in config.pools if not rule.retired]
         self._needs = {id(rule): tuple(needs_of(rule)) for rule in self.rules}
+        self._has_clusters = any(map(roles_of, self.rules))
 
     def observe(self, resource: ResourceId, view: View) -> Observed:
         if resource.is_a(ids.SUBNET):
@@ -112,7 +112,7 @@ class Observer:
         free = max(rule.free_addresses for rule in rules)
         beyond = self._in_clusters(ClusterMember(nic.id, nic, nic), rules, view)
         needs = self._needs_in(rules) + _only_needs(beyond)
-        return _observed(nic.id, machine_end(nic, needs, view, free=free), beyond)
+        return _observed(nic.id, [*machine_end(nic, needs, view, free=free)], beyond)
 
     def _machine(self, machine: Machine, view: View) -> Observed:
         audit = [(rule, self.selects(rule.match, machine, view)) for rule in self.rules]
@@ -126,15 +126,15 @@ class Observer:
             return _observed(machine.id, parts)
         implied = [each for rule in pools for each in needs_of_pool(rule.pool, view)]
         member = self._member(machine, pooled, view)
-        parts += (each for each in (*implied, member) if isinstance(each, Unknown))
+        parts += [each for each in (*implied, member) if isinstance(each, Unknown)]
         if not (isinstance(member, ClusterMember) and member.receives_on and member.sends_from):
             return _observed(machine.id, parts)
         serving, primary = member.receives_on, member.sends_from
         beyond = self._in_clusters(member, rules, view)
         wanted = self._needs_in(rules) + _only_needs([*beyond, *implied])
         joining = [rule.pool for rule in pools if rule.by != "ip" and serving is primary]
-        free = max((rule.free_addresses for rule in rules), default=1)
-        for nic in {serving.id: serving, primary.id: primary}.values():
+        free = max([rule.free_addresses for rule in rules], default=1)
+        for nic in (serving,) if serving is primary else (serving, primary):
             needs = [need for need in wanted if nic is (serving if need.inbound else primary)]
             parts += machine_end(nic, needs, view, joining, free)
         return _observed(machine.id, parts, beyond)
@@ -151,14 +151,16 @@ class Observer:
 
         It receives on its stable NIC if it has one, and sends from its primary NIC.
         """
-        found = [read(nic_model(nic), nic, view) for nic in machine.nics]
-        if unread := next((each for each in found if isinstance(each, Unknown)), None):
-            return unread
+        nics: dict[ResourceId, Nic] = {}
+        for nic_id in machine.nics:
+            nic = read(nic_model(nic_id), nic_id, view)
+            if isinstance(nic, Unknown):
+                return nic
+            nics[nic_id] = nic
         if (primary_id := machine.primary_nic) is None:
             return None
-        nics = {nic.id: nic for nic in found if isinstance(nic, Nic)}
         primary = nics[primary_id]
-        pools = tuple(rule.pool for rule, selected in pooled if selected is True)
+        pools = tuple([rule.pool for rule, selected in pooled if selected is True])
         return ClusterMember(machine.id, serving_nic(machine, nics) or primary, primary, pools)
 
     def _in_clusters(
@@ -166,7 +168,7 @@ class Observer:
     ) -> list[Need | FlowEnd | Fault]:
         return [
             each
-            for rule in rules
+            for rule in (rules if self._has_clusters else ())
             if roles_of(rule)
             for each in check_member(member, rule, self._membership(rule.cluster_name, view.by_page()), view)
         ]
@@ -221,15 +223,14 @@ class Observer:
         nsgs = (site.nsg,) if site.nsg and site.subnet.filters_endpoints else ()
         end = replace(nic_end(nic, site, needs, nsgs, view), routed=False)
         zones = list(self._unlinked_zones(endpoint, targets, site, view))
-        others = [site_of(each.id, view) for each in site.vnet.subnets.values() if each.has_machines]
         publication = Publication(
             endpoint=endpoint,
             site=site,
             unlinked_zones=tuple(zone for zone in zones if isinstance(zone, ResourceId)),
-            clients=tuple(subnet_end(each, (), view) for each in others if isinstance(each, Site)),
+            clients=clients_in(site.vnet, view),
         )
-        gaps = (zone for zone in zones if isinstance(zone, Unknown))
-        return replace(_observed(endpoint.id, [end, *gaps]), publication=publication)
+        gaps = tuple(zone for zone in zones if isinstance(zone, Unknown))
+        return Observed(id=endpoint.id, ends=(end,), publication=publication, gaps=gaps)
 
     def _unlinked_zones(
         self, endpoint: Endpoint, targets: list[TargetConfig], site: Site, view: View

@@ -22,26 +22,25 @@ from moorings.jobs.audit.spans import IPV4, IPV6, Spans, prefix_texts
 FaultAtEnd = tuple[Fault, FlowEnd | None]
 
 
-def faults_of(observed: Observed) -> Iterator[FaultAtEnd]:
-    yield from ((gap, None) for gap in observed.gaps)
-    for end in (*observed.ends, *observed.far_ends):
-        yield from ((fault, end) for fault in _shared_faults(end))
+def faults_of(observed: Observed) -> list[FaultAtEnd]:
+    faults: list[FaultAtEnd] = [(gap, None) for gap in observed.gaps]
+    faults += [(fault, end) for end in observed.ends + observed.far_ends for fault in _shared_faults(end)]
     if observed.publication:
-        yield from ((fault, None) for fault in _publication_faults(observed.publication))
-        yield from _client_faults(observed.publication, observed.ends[0])
+        faults += [(fault, None) for fault in _publication_faults(observed.publication)]
+        faults += _client_faults(observed.publication, observed.ends[0])
+    return faults
 
 
 def _shared_faults(end: FlowEnd) -> list[Fault]:
     """The faults of one end. They are cached, and shared by all ends that every NSG rule treats alike."""
     spans, exits = end.addresses, end.exits
-    nsgs = [nsg for nsg in end.nsgs if isinstance(nsg, Nsg)]
     alike = (
-        tuple(nsg.id if isinstance(nsg, Nsg) else nsg for nsg in end.nsgs),
-        tuple(bisect_right(nsg.edges, spans.ranges[0][0]) for nsg in nsgs)
+        tuple([nsg.id.key if isinstance(nsg, Nsg) else nsg for nsg in end.nsgs]),
+        tuple([bisect_right(nsg.edges, spans.ranges[0][0]) for nsg in end.nsgs if isinstance(nsg, Nsg)])
         if spans.size == 1 and end.groups is not None
         else spans,
         (end.needs, end.groups, end.ipv6_groups, end.routed, end.free_addresses),
-        (exits.public_ip, exits.flexible, *(pool for pool, _ in exits.pools)),
+        (exits.public_ip, exits.flexible, *[pool for pool, _ in exits.pools]),
     )
     if (faults := end.site.judged.get(alike)) is None:
         faults = [fault for need in end.needs for fault in _check(need, end)]

@@ -68,8 +68,6 @@ def verdicts_of(found: Iterable[tuple[ResourceId, FaultAtEnd]]) -> list[tuple[Re
         faults[subject, fault] = None
         if isinstance(fault.fix, Opening) and end:
             users.setdefault((fault.fix.nsg.id, fault.fix), []).append((fault, end))
-    if not faults:
-        return []
     commands = commands_for({key: _local_names(key[1], each) for key, each in users.items()})
 
     def fix(fault: Fault) -> str:

@@ -56,7 +56,7 @@ class Spans:
 
     @property
     def size(self) -> int:
-        return sum(last - first + 1 for first, last in self.ranges)
+        return sum([last - first + 1 for first, last in self.ranges])
 
 
 def union(sets: Iterable[Spans]) -> Spans:
@@ -88,12 +88,13 @@ def addresses(*prefixes: str) -> Spans:
 
 def hosts(ips: Sequence[str]) -> Spans:
     """The same as `addresses` for single addresses that Azure has given out, in a tenth of the time."""
-    numbers = [
-        _V6 + int.from_bytes(inet_pton(AF_INET6, ip)) if ":" in ip else int.from_bytes(inet_pton(AF_INET, ip))
-        for ip in ips
-    ]
-    ranges = tuple(zip(numbers, numbers, strict=True))
-    return Spans(ranges) if len(ranges) == 1 else Spans.of(ranges)
+    ranges = [(number, number) for number in map(_number, ips)]
+    return Spans(tuple(ranges)) if len(ranges) == 1 else Spans.of(ranges)
+
+
+def _number(ip: str) -> int:
+    family, offset = (AF_INET6, _V6) if ":" in ip else (AF_INET, 0)
+    return offset + int.from_bytes(inet_pton(family, ip))
 
 
 def networks(spans: Spans) -> list[IPv4Network | IPv6Network]:

@@ -21,6 +21,8 @@ from moorings.jobs.audit.spans import ALL_PORTS, IPV4, addresses, ports, prefix_
 
 R = TypeVar("R", bound=Resource)
 
+_NO_MEMBERS = Members()
+
 
 def read(model: type[R], resource: ResourceId, view: View) -> R | Unknown:
     try:
@@ -69,7 +71,7 @@ def site_of(subnet_id: ResourceId, view: View) -> Site | Unknown:
             nat=read(NatGateway, nat, view) if nat else None,
         )
 
-    return view.once((Site, subnet_id), build)
+    return view.once((Site, subnet_id.key), build)
 
 
 def members_for(nsgs: tuple[Nsg | Unknown, ...], vnet: Vnet, view: View) -> Members:
@@ -78,9 +80,10 @@ def members_for(nsgs: tuple[Nsg | Unknown, ...], vnet: Vnet, view: View) -> Memb
     A group does not list its members, so this reads the VNet's NICs. It does so only if an NSG rule names its
     peer by a group.
     """
-    if not any(isinstance(nsg, Nsg) and nsg.names_peers_by_group for nsg in nsgs):
-        return Members()
-    return view.once((Members, vnet.id), lambda: _members(vnet, view))
+    for nsg in nsgs:
+        if isinstance(nsg, Nsg) and nsg.names_peers_by_group:
+            return view.once((Members, vnet.id), lambda: _members(vnet, view))
+    return _NO_MEMBERS
 
 
 def _nics_named_by(subnet: Subnet) -> set[ResourceId]:

@@ -154,8 +154,10 @@ class Observer:
         self, here: AtDestination, endpoint: ResourceId, names: OwnNames, view: View
     ) -> AtDestination:
         def is_free(key: str, entry: Published) -> bool:
-            owner = self.listings.own_mark(entry)
+            owner = entry.owner
             if owner is None or owner.source == endpoint or key not in here.wanted.entries:
+                return False
+            if not self.listings.own_mark(entry):
                 return False
             if not entry.live or owner.is_machine:
                 return not entry.live
@@ -163,9 +165,8 @@ class Observer:
             return theirs.certain and key not in theirs.entries
 
         entries = self._entries(here, names.by_source.get(endpoint, ()), view)
-        return replace(
-            here, entries=entries, free=frozenset(key for key in entries if is_free(key, entries[key]))
-        )
+        free = frozenset([key for key, entry in entries.items() if is_free(key, entry)])
+        return AtDestination(destination=here.destination, wanted=here.wanted, entries=entries, free=free)
 
     def _for_machine(
         self, here: AtDestination, machine: ResourceId, is_gone: bool, names: OwnNames, view: View

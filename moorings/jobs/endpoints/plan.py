@@ -30,7 +30,8 @@ def plan(seen: ObservedSource) -> Plan:
     if seen.source and not seen.source.tags.ignored:
         decisions += [*seen.source.verdicts, *(_unplaced(seen.source, each) for each in seen.unplaced_fqdns)]
     for here in seen.destinations:
-        decisions += [*here.wanted.verdicts, *_at_destination(seen, here)]
+        decisions += here.wanted.verdicts
+        decisions += _at_destination(seen, here)
     # Report a verdict once, even if it applies to several rules or targets.
     return [each for index, each in enumerate(decisions) if each not in decisions[:index]]
 

@@ -51,10 +51,9 @@ def belongs(machine: Machine | None, rules: Sequence[PoolRule], nodes: Nodes | T
     node = nodes.by_machine.get(machine.id) if isinstance(nodes, Nodes) else None
     unreachable = isinstance(nodes, Trouble)
     by_node = not unreachable and not (node and is_excluded(node))
-    if any(
-        (by_node or not each.needs_node) and each.holds(machine.id, machine.tags, node) for each in matches
-    ):
-        return True
+    for match in matches:
+        if (by_node or not match.needs_node) and match.holds(machine.id, machine.tags, node):
+            return True
     return None if unreachable and any(match.needs_node for match in matches) else False
 
 

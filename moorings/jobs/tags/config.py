@@ -1,5 +1,6 @@
 """The `tags` section."""
 
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Literal, Self
 
@@ -7,6 +8,7 @@ from pydantic import Field, model_validator
 
 from moorings.core import ids
 from moorings.core.ids import ResourceId
+from moorings.core.tag_values import filled, has_fields
 from moorings.settings.base import Many, Section, Text
 from moorings.settings.match import Match
 from moorings.settings.shared import AksId, Settings
@@ -27,6 +29,13 @@ class TagRule(Section):
     both in lower case. Any other braces are written as they stand."""
     overwrite: bool = False
     """Whether to replace a value that someone else gave the tag."""
+
+    @cached_property
+    def varies_by_machine(self) -> bool:
+        return any(map(has_fields, self.set.values()))
+
+    def tags_for(self, machine: ResourceId) -> Mapping[str, str]:
+        return filled(self.set, machine.display_name, machine.group) if self.varies_by_machine else self.set
 
 
 class NodeTags(Section):

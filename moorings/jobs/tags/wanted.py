@@ -9,7 +9,6 @@ from moorings.core import marks
 from moorings.core.errors import Trouble
 from moorings.core.ids import ResourceId
 from moorings.core.marks import Ownership, Tags
-from moorings.core.tag_values import filled
 from moorings.engine.plan import Refusal
 from moorings.jobs.tags.config import NodeTags, TagRule, TagsConfig
 from moorings.kubernetes.nodes import Node, Nodes
@@ -107,7 +106,7 @@ def wanted_for(
         key.lower(): Tag(key, value, rule.overwrite)
         for rule in config.rules
         if applies(rule, machine.id, theirs, nodes)
-        for key, value in filled(rule.set, machine.id.display_name, machine.id.group).items()
+        for key, value in rule.tags_for(machine.id).items()
     }
     if not (node and config.nodes):
         return WantedTags(ruled)

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from tests.campaign.checker.evidence import power
+from tests.campaign.checker.evidence import is_down
 from tests.campaign.checker.power import is_late
 
 ALERT_WITHIN = 600 + 75
@@ -18,26 +18,31 @@ class Stop(NamedTuple):
     """When a start that worked was accepted, or a person took the VM over."""
 
 
-def stops(evidence):
+def stops(evidence, taken_over_by=("deallocate", "poweroff", "DELETE")):
     for life in evidence.lives.values():
         stop = None
         for write in life:
-            is_taken_over = not write.by_moorings and write.verb in ("deallocate", "poweroff", "DELETE")
+            is_taken_over = not write.by_moorings and write.verb in taken_over_by
             if stop and (is_taken_over or (write.verb == "start" and write.took_effect)):
                 yield Stop(stop, write.time)
                 stop = None
-            elif not stop and _stops_a_running_vm(write):
+            elif not stop and _stops_a_running_vm(evidence, write):
                 stop = write
         if stop:
             yield Stop(stop, evidence.cloud.now)
 
 
-def _stops_a_running_vm(write):
+def _stops_a_running_vm(evidence, write):
+    """A VM that a person started between the read and the deallocation is not known to have run."""
     return (
         write.by_moorings
         and write.verb == "deallocate"
         and write.took_effect
-        and power(write.before) in ("running", "starting")
+        and not is_down(write.before)
+        and not any(
+            each.verb == "start" and not each.by_moorings and is_down(each.before)
+            for each in evidence.overtakers(write)
+        )
     )
 
 

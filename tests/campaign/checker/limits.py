@@ -31,7 +31,9 @@ def check(evidence):
 def _retries(evidence):
     """A sweep or a person's write rightly begins new tries. So does whatever may be down meanwhile."""
     causes = [*evidence.logbook.sweeps, *(each.time for each in evidence.accepted if not each.by_moorings)]
-    down, hand_over_alerts = list(stops(evidence)), evidence.logbook.times_of("address-down")
+    # A person's stop during a move cannot be told from Moorings' own, so the start is still owed.
+    down = list(stops(evidence, taken_over_by=("DELETE",)))
+    hand_over_alerts = evidence.logbook.times_of("address-down")
     deallocations = [each for each in evidence.cloud.writes if each.by_moorings and each.verb == "deallocate"]
     for time, target, verb in evidence.cloud.refused:
         if not (

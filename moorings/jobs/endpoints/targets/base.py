@@ -20,9 +20,11 @@ class SourceIp:
 
 def in_stable_order(addresses: Iterable[SourceIp]) -> tuple[SourceIp, ...]:
     def order(each: SourceIp) -> tuple[int, str, int]:
-        return ip_address(each.ip).version, each.member, int(ip_address(each.ip))
+        ip = ip_address(each.ip)
+        return ip.version, each.member, int(ip)
 
-    return tuple(sorted((each for each in addresses if each.ip), key=order))
+    given = [each for each in addresses if each.ip]
+    return tuple(sorted(given, key=order) if len(given) > 1 else given)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,7 +8,6 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from socket import gaierror
 from typing import TYPE_CHECKING, Any
-from urllib.parse import urlsplit
 
 from azure.core.exceptions import ResourceNotFoundError
 
@@ -46,6 +45,8 @@ class VaultMissing(Unanswered):
 
 def secret_content(config: VaultTarget, addresses: Sequence[SourceIp]) -> Content:
     content = as_text(addresses, config.format)
+    if config.expires is None and config.content_type is None:
+        return content
     return replace(content, lifetime=config.expires, content_type=config.content_type)
 
 
@@ -92,7 +93,7 @@ def _published(item: Json) -> Published:
     tags, attributes = item.get("tags") or {}, item["attributes"]
     is_withdrawn = not attributes.get("enabled") and tags.get(_DIGEST) == _WITHDRAWN
     return Published(
-        name=urlsplit(item["id"]).path.split("/")[2],
+        name=item["id"].split("/")[4],
         owner=Owner.from_tags(tags),
         digest=tags.get(_DIGEST, ""),
         live=bool(attributes.get("enabled")),
