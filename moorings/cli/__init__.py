@@ -42,7 +42,8 @@ app.add_typer(nic.app, name="nic")
 
 
 def main() -> None:
-    collect_garbage_rarely()
+    # A command ends soon, so it can let more garbage pile up than the app.
+    collect_garbage_rarely(every=1_000_000)
     try:
         app(prog_name="moorings")
     except (ConfigError, Trouble) as error:

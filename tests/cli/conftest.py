@@ -30,7 +30,7 @@ def run(live, monkeypatch, capsys):
         monkeypatch.setenv(name, value)
     monkeypatch.chdir(live.folder)
     # These would outlast the test.
-    monkeypatch.setattr(cli, "collect_garbage_rarely", lambda: None)
+    monkeypatch.setattr(cli, "collect_garbage_rarely", lambda every: None)
     handlers = {number: signal.getsignal(number) for number in (signal.SIGTERM, signal.SIGHUP)}
 
     def run(*words):
