@@ -134,6 +134,36 @@ def test_another_journal_neither_drops_the_others_nor_misses_a_delete(world, pla
     assert ips_in(place, "db") == ips(world, vms)
 
 
+@pytest.mark.parametrize("was_in", [True, False])
+@pytest.mark.parametrize("ignored", [0, 1, 2])
+def test_another_journal_neither_adds_nor_drops_an_ignored_machine(world, place, ignored, was_in):
+    vms = machines(world, 3)
+    world.operator.tag(vms[ignored], DB | {"moorings-ignore": str(not was_in)})
+    publish_machines(world, place.target("db")).sync()
+    world.operator.tag(vms[ignored], DB | {"moorings-ignore": "true"})
+    vms += [world.vm("a-new-one", DB), *machines(world, 1, first=3)]
+    forget_the_journal(world)
+
+    assert codes(world.sync()) == set()
+    assert ips_in(place, "db") == ips(world, vms) - ips(world, [] if was_in else [vms[ignored]])
+
+
+def test_a_secret_is_left_as_it_is_if_it_cannot_be_told_whether_an_ignored_machine_is_in_it(world, vault):
+    vms = machines(world, 3)
+    world.operator.tag(vms[1], DB | {"moorings-ignore": "true"})
+    publish_machines(world, vault.target("db")).sync()
+    before = vault.read("db")
+    world.operator.delete(vms[2])
+    forget_the_journal(world)
+
+    assert "whether prod/db-1, which is ignored, is in it" in reason(world.sync(), "sharers-unknown")
+    assert vault.read("db") == before
+
+    world.operator.tag(vms[1], DB | {"moorings-ignore": "false"})
+    world.sync()
+    assert ips_in(vault, "db") == ips(world, vms[:2])
+
+
 @pytest.mark.parametrize("kind", ["vault", "zone"])
 def test_two_workers_that_add_a_machine_at_once_keep_both(world, request, kind):
     place, vms = request.getfixturevalue(kind), machines(world, 2)

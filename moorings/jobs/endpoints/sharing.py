@@ -9,6 +9,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from itertools import combinations, islice
 
 from moorings.azure.models.compute import Instance, Machine, ScaleSet, Vm
 from moorings.azure.models.network import Nic
@@ -18,7 +19,7 @@ from moorings.core.recent import Recent
 from moorings.engine.view import View
 from moorings.jobs.endpoints.config import EndpointsSettings
 from moorings.jobs.endpoints.destinations import Destination
-from moorings.jobs.endpoints.entries import Roster, Share
+from moorings.jobs.endpoints.entries import Roster, Share, Shares
 from moorings.jobs.endpoints.observed import Sharers, member_of
 from moorings.jobs.endpoints.owner import Owner
 from moorings.jobs.endpoints.sources.base import Source
@@ -30,6 +31,7 @@ Candidates = dict[tuple[Destination, str], list[ResourceId]]
 """For each entry, the machines that should be in it according to listings."""
 
 _NAMESAKES_KEPT_FOR = 30
+_MOST_GUESSES = 1000
 
 
 def rosters_by_machine(view: View) -> dict[ResourceId, list[Roster]]:
@@ -54,6 +56,14 @@ def _is_named_after(machine: ResourceId, destination: Destination, key: str) -> 
         and any(fields_of(each) & FROM_NAME for each in templates)
         and key not in map(destination.target.key, templates)
     )
+
+
+def _matching_the_digest(owner: Owner, shares: Shares) -> list[ResourceId]:
+    """The machines of the roster that `owner` refers to. Empty if one of them has gone or changed."""
+    for machines in islice(combinations(shares, owner.sharers), _MOST_GUESSES):
+        if Roster.of("", "", {each: shares[each] for each in machines}, 0).digest == owner.roster:
+            return list(machines)
+    return []
 
 
 class Sharing:
@@ -127,13 +137,30 @@ class Sharing:
         candidates = sorted({owner.source, *self.candidates(view).get((destination, key), ())})
         shares = self._shares(candidates, destination, key, view, ignored_too=True)
         ips = set(re.findall(r"[\w.:]+", entry.ips))
-        members = [each for each, share in shares.items() if not ips or ips.intersection(share.ips)]
+        # A secret's value is never read, but its owner is the first of its machines.
+        members = [
+            each for each in shares if (ips.intersection(shares[each].ips) if ips else each >= owner.source)
+        ]
+        # A wrong guess does no harm, unless it adds or drops an ignored machine.
+        in_doubt = [
+            each for each in members if not ips and each != owner.source and self._is_ignored(each, view)
+        ]
+        if in_doubt and not (
+            members := _matching_the_digest(owner, {each: shares[each] for each in members})
+        ):
+            return Sharers(
+                unknown=f"it cannot be told whether {in_doubt[0].short}, which is ignored, is in it"
+            )
         members = members[: owner.sharers]
         return Sharers(
             members={each: shares[each] for each in members},
             joining=self._shares((each for each in shares if each not in members), destination, key, view),
             departed={member_of(key, n): False for n in range(owner.sharers - len(members))},
         )
+
+    def _is_ignored(self, machine: ResourceId, view: View) -> bool:
+        source = self._source(machine, view)
+        return bool(source and source.tags.ignored)
 
     def _with_successors(
         self, found: Sharers, leaver: ResourceId, destination: Destination, key: str, view: View
