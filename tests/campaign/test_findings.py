@@ -26,6 +26,11 @@ SEEDS = {
     103885: "a deallocation that was confirmed had stopped a namesake, which was left stopped",
     107024: "the last sweep came before reclaim was due",
 }
+DOCUMENTED_RACES = {
+    (9000283, "outage"): "a person stops a VM during its move, and its start is then refused for long",
+    (9000384, "brief"): "a person starts a stopped VM between the read and the deallocation",
+    (20004283, "outage"): "a deallocation that never left is awaited while the NIC cannot be read",
+}
 
 pytestmark = pytest.mark.slow
 
@@ -42,6 +47,12 @@ def play(setup, acts, *planted, before=()):
 def test_seed(seed):
     history = History.of(seed, "brief").play()
     assert not history.violations, f"{SEEDS[seed]}\n{history.trace()}"
+
+
+@pytest.mark.parametrize(("seed", "theme"), DOCUMENTED_RACES)
+def test_the_checker_allows_a_documented_race(seed, theme):
+    history = History.of(seed, theme).play()
+    assert not history.violations, f"{DOCUMENTED_RACES[seed, theme]}\n{history.trace()}"
 
 
 def test_a_vm_deleted_before_its_swap_has_displaced_no_nic():

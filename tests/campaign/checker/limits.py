@@ -11,6 +11,8 @@ from tests.campaign.estate import FUNCTION_TIMEOUT
 HOUR = 3600
 RETRIES_END_WITHIN = 35 * 60
 """A chain lasts a quarter of an hour, and may begin behind a stall or a few moves that are given up."""
+LATE_STOP_AWAITED = 30 * 60
+LONGEST_CHAIN = 17 * 60
 MOST_ROUNDS = 5
 FEWEST_HELD = 5
 MOST_READS_EACH = 4
@@ -41,10 +43,18 @@ def _retries(evidence):
             or any(stop.deallocation.time < time < stop.until + RETRIES_END_WITHIN for stop in down)
             or any(-FUNCTION_TIMEOUT < time - alert < RETRIES_END_WITHIN for alert in hand_over_alerts)
             or (verb == "GET" and any(each.target == target and each.time < time for each in deallocations))
+            or (verb == "GET" and _may_await_a_late_stop(evidence, time))
         ):
             when = time - evidence.cloud.clock.began
             yield "a call was retried without end", f"{verb} {estate.name_of(target)} at {when:.2f}"
             return
+
+
+def _may_await_a_late_stop(evidence, time):
+    """After a fault in a move, its VM is read every minute in case a deallocation is still on its way."""
+    logbook = evidence.logbook
+    first_failure = logbook.times_of("move-failed")[:1] if logbook.brief_faults else []
+    return any(0 <= time - each < LATE_STOP_AWAITED + LONGEST_CHAIN for each in first_failure)
 
 
 def _rounds(evidence):
