@@ -25,6 +25,7 @@ SEEDS = {
     2105: "a VM was stopped again after a deallocation that failed unheard",
     103885: "a deallocation that was confirmed had stopped a namesake, which was left stopped",
     107024: "the last sweep came before reclaim was due",
+    20004720: "a NIC that a person put straight back in its pool was taken out again",
 }
 DOCUMENTED_RACES = {
     (9000283, "outage"): "a person stops a VM during its move, and its start is then refused for long",

@@ -91,6 +91,26 @@ def test_member_whose_mark_was_erased_still_leaves(world, pool, deleted):
     assert world.moorings.engine.runtime.journal.scan(Joined) == []
 
 
+def test_member_that_a_person_puts_straight_back_is_theirs(world, pool):
+    vm = world.vm("web-1", WEB)
+    nic = nic_of(world, vm)
+    keep(world, rule(pool)).sync()
+    world.operator.tag(vm, {"role": "db"})
+
+    def put_it_back(request, send):
+        response = send(request)
+        world.cloud.wait()
+        document = world.operator.request("GET", nic)
+        configuration = document["properties"]["ipConfigurations"][0]["properties"]
+        configuration["loadBalancerBackendAddressPools"] = [{"id": pool}]
+        world.operator.request("PUT", nic, document)
+        return response
+
+    world.once(lambda request: request.method == "PUT", put_it_back)
+    world.sync()
+    assert world.intercept is None and members(world, pool) == {world.ip(vm)}
+
+
 def test_join_that_azure_took_back_does_not_make_a_persons_member_its_own(world, pool):
     vm = world.vm("web-1", WEB)
     nic = nic_of(world, vm)

@@ -1,6 +1,7 @@
 """Plans one NIC's pools: all of its changes go in one write."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 
 from moorings.azure.models.compute import Machine, Vm
 from moorings.azure.models.network import Nic
@@ -99,7 +100,10 @@ def set_pools(
         ),
         attempt=sorted_out.attempt(sorted_out.send),
     )
-    return [*decisions, step]
+    # Forget the membership first. If a person put the NIC straight back, that would look like an erased mark.
+    staying = own.changed(add=(), remove=[pool.key for pool in leave if pool.key in marked])
+    records = [replace(each, lane=step.lane) for each in remember(nic, seen.joined, staying)]
+    return [*(records if leave else bookkeeping), *sorted_out.decisions, step]
 
 
 def _hold_up(nic: Nic, machine: Machine | None, who: str, policy: Policy) -> Verdict | None:
