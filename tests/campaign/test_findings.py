@@ -27,10 +27,11 @@ SEEDS = {
     107024: "the last sweep came before reclaim was due",
     20004720: "a NIC that a person put straight back in its pool was taken out again",
 }
-DOCUMENTED_RACES = {
+NO_FAULTS = {
     (9000283, "outage"): "a person stops a VM during its move, and its start is then refused for long",
     (9000384, "brief"): "a person starts a stopped VM between the read and the deallocation",
     (20004283, "outage"): "a deallocation that never left is awaited while the NIC cannot be read",
+    (21000738, "brief"): "Azure takes back a person's pool member, because its VM is being deleted",
 }
 
 pytestmark = pytest.mark.slow
@@ -50,10 +51,10 @@ def test_seed(seed):
     assert not history.violations, f"{SEEDS[seed]}\n{history.trace()}"
 
 
-@pytest.mark.parametrize(("seed", "theme"), DOCUMENTED_RACES)
-def test_the_checker_allows_a_documented_race(seed, theme):
+@pytest.mark.parametrize(("seed", "theme"), NO_FAULTS)
+def test_the_checker_allows_what_is_no_fault(seed, theme):
     history = History.of(seed, theme).play()
-    assert not history.violations, f"{DOCUMENTED_RACES[seed, theme]}\n{history.trace()}"
+    assert not history.violations, f"{NO_FAULTS[seed, theme]}\n{history.trace()}"
 
 
 def test_a_vm_deleted_before_its_swap_has_displaced_no_nic():

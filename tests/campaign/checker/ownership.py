@@ -103,7 +103,8 @@ def their_pools(writes):
     """The pools that a person put a NIC in. Erasing Moorings' mark does not make a member theirs."""
     theirs = set()
     for write in writes:
-        if not write.by_moorings and write.after:
+        was_taken_back = write.operation and write.operation.status == "Failed"
+        if not write.by_moorings and write.after and not was_taken_back:
             theirs |= pools(write.after) - (pools(write.before) if write.before else set())
     return theirs
 
