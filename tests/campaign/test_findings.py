@@ -32,6 +32,7 @@ NO_FAULTS = {
     (9000384, "brief"): "a person starts a stopped VM between the read and the deallocation",
     (20004283, "outage"): "a deallocation that never left is awaited while the NIC cannot be read",
     (21000738, "brief"): "Azure takes back a person's pool member, because its VM is being deleted",
+    (21000782, "brief"): "a stalled swap meets a namesake with the same ETag",
 }
 
 pytestmark = pytest.mark.slow
