@@ -33,6 +33,7 @@ NO_FAULTS = {
     (20004283, "outage"): "a deallocation that never left is awaited while the NIC cannot be read",
     (21000738, "brief"): "Azure takes back a person's pool member, because its VM is being deleted",
     (21000782, "brief"): "a stalled swap meets a namesake with the same ETag",
+    (21002053, "brief"): "a move is given up over a minute after Azure last refused it",
 }
 
 pytestmark = pytest.mark.slow

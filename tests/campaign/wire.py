@@ -75,12 +75,16 @@ class Wire:
         label = f"{verb} {'/'.join(target.split('/')[-2:])}"
         if delay := history.hardship.delay(verb):
             history.clock.sleep(delay)
-        return history.cross(
-            point,
-            label,
-            lambda fault: self._answer(request, send, Call(point, verb, target), fault),
-            ServiceResponseError,
-        )
+        try:
+            return history.cross(
+                point,
+                label,
+                lambda fault: self._answer(request, send, Call(point, verb, target), fault),
+                ServiceResponseError,
+            )
+        except ServiceResponseError:
+            history.logbook.lost_requests.append((history.clock.now(), target, verb))
+            raise
 
     def _answer(self, request, send, call, fault):
         history, cloud, target = self._history, self._history.cloud, call.target

@@ -28,6 +28,8 @@ class Logbook:
     """The kind and key of each journal row that was given back spoilt."""
     wrong_listings: list = field(default_factory=list)
     """When a listing was out of date or lacked items, and which worker got it."""
+    lost_requests: list = field(default_factory=list)
+    """The time, target and verb of each request to Azure that got no reply."""
     resumed: float | None = None
     """When `moorings nic resume` was run."""
     brief_faults: int = 0

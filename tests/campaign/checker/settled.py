@@ -25,8 +25,7 @@ from tests.campaign.checker.power import is_late
 
 FAILURES_TO_HALT = 3
 REFUSALS_TO_GIVE_UP = 3
-LONGEST_STOP = 240 - 30
-"""A move is given up after four minutes, and its last try may be half a minute before that."""
+GIVEN_UP_AFTER = 240
 NEW_FOR = 3600
 
 
@@ -71,19 +70,28 @@ def _needs_a_person(evidence, vm):
     halted = sum("/virtualmachines/" in each.target.lower() for each in failed) >= FAILURES_TO_HALT
     creation = evidence.lives[identity(vm)][0]
     failures = [each for each in failed if each.target.lower() == key(vm) and each.started > creation.time]
-    refused = [
-        each
-        for each in evidence.cloud.writes
-        if each.by_moorings
-        and each.error
-        and each.target == key(vm)
-        and each.verb != "tags"
-        and each.time > resumed
-    ]
-    gave_up = len(refused) >= REFUSALS_TO_GIVE_UP and refused[-1].time - creation.time > LONGEST_STOP
+    gave_up = _was_turned_away(evidence, vm, max(resumed, creation.time))
     forbidden = power(vm) == "running" and (evidence.setup.restart == "never" or _aged_out(evidence, vm))
     is_broken = vm["properties"]["provisioningState"] == "Failed"
     return halted or forbidden or gave_up or is_broken or any(each.verb != "start" for each in failures)
+
+
+def _was_turned_away(evidence, vm, since):
+    """Whether a move was reported as failed, four minutes on, after Azure refused or missed three calls."""
+    refused = [
+        (each.time, each.target, each.verb)
+        for each in evidence.cloud.writes
+        if each.by_moorings and each.error
+    ]
+    calls = [
+        verb
+        for time, target, verb in (*refused, *evidence.logbook.lost_requests)
+        if target == key(vm) and time > since and verb not in ("GET", "tags")
+    ]
+    return len(calls) >= REFUSALS_TO_GIVE_UP and any(
+        evidence.logbook.times_of(code, key(vm), since=since + GIVEN_UP_AFTER)
+        for code in ("move-failed", "move-failed-before")
+    )
 
 
 def _aged_out(evidence, vm):
