@@ -45,6 +45,19 @@ def test_member_in_a_group_that_cannot_be_listed_keeps_its_place(world):
     assert pooled.count([hidden, newcomer]) == 2
 
 
+def test_deleted_member_that_only_its_pool_heard_of_leaves_while_another_group_cannot_be_listed(world):
+    pooled = PooledByIp(world)
+    vm = pooled.make("web-1")
+    close_a_group(world)
+    pooled.keep(scope=GROUPS)
+    world.sync(pooled.pool)
+    assert pooled.count([vm]) == 1
+
+    world.operator.delete(vm)
+    world.sync()
+    assert not world.properties(pooled.pool).get("loadBalancerBackendAddresses")
+
+
 def test_continued_sweep_remembers_the_listing_that_failed(world, monkeypatch):
     tagged = Tagged(world)
     vms = [tagged.make(f"web-{n}") for n in range(3)]

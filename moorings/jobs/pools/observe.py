@@ -66,6 +66,8 @@ class ObservedPool:
     nodes: Nodes | Trouble
     machines: Mapping[ResourceId, tuple[Machine | None, Nic | None]] = field(default_factory=dict)
     """The machines whose address may have to change, each with the NIC that should be in the pool."""
+    unrecorded: frozenset[ResourceId] = frozenset()
+    """Those of `machines` that have no `Member` entry."""
     strays: tuple[BackendAddress, ...] = ()
     """This installation's addresses in the pool that belong to no known machine."""
 
@@ -291,6 +293,7 @@ def observe_pool(
         vnet=_vnet_of(balancer, view) if balancer else None,
         nodes=nodes,
         machines=machines,
+        unrecorded=frozenset(each for each in machines if each.key not in listed.entries(Member)),
         # If a listing failed, a stray's machine may be in it. Treat no address as a stray then.
         strays=() if listed.failed_listings else tuple(strays),
     )

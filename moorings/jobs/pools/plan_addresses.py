@@ -9,7 +9,7 @@ from moorings.core.marks import SOMEONE_ELSE
 from moorings.core.wording import first_few
 from moorings.engine.declarations import Edit
 from moorings.engine.outcome import about_machines
-from moorings.engine.plan import Plan, Wait
+from moorings.engine.plan import Plan, Record, Wait, Wake
 from moorings.engine.rejections import Attempt, Part, triage
 from moorings.jobs.pools import guards
 from moorings.jobs.pools.members import (
@@ -76,8 +76,13 @@ def plan_pool(seen: ObservedPool, policy: Policy) -> Plan:
         wait = Wait("pool-busy", f"The pool {pool.id.short} waits for Azure to finish changing it.", 5)
         return [*sorted_out.decisions, wait]
     sent = [change for name, change in changes.items() if name in sorted_out.send]
+    # A machine's own reconcile records it. Without that, its address could not be traced once it is deleted.
+    wakes = [
+        Wake(each.machine) for each in sent if each.new and each.machine and each.machine in seen.unrecorded
+    ]
     return [
         *sorted_out.decisions,
+        *([Record(lane="members", then=wakes)] if wakes else []),
         _step(pool, sent, sorted_out.attempt(sorted_out.send), policy.installation),
     ]
 
