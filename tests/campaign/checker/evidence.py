@@ -230,6 +230,10 @@ class Evidence:
             and (not other.by_moorings or other.installation == write.installation)
         ]
 
+    def met_a_namesake(self, swap):
+        """Whether it was meant for an earlier VM of that name, whose ETag this one happens to have."""
+        return swap.sent < self.lives[identity(swap.before)][0].time
+
     def displaced(self):
         """The NICs that VMs were created on and lost to a swap, each with that VM's vmId."""
         return {

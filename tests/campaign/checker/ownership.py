@@ -57,8 +57,8 @@ def _earlier(evidence, write):
 
 
 def _swap(evidence, write):
-    if write.sent < evidence.lives[identity(write.before)][0].time:
-        return None  # It was meant for an earlier VM of that name, whose ETag this one happens to have.
+    if evidence.met_a_namesake(write):
+        return None
     before, after = attachments(write.before), attachments(write.after)
     ever_had = {
         nic

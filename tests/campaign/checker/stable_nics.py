@@ -6,7 +6,8 @@ from tests.campaign.checker.evidence import asked, attachments, identity, ip, ke
 
 def check(evidence):
     for write in evidence.cloud.writes:
-        if write.by_moorings and write.kind == "virtualmachines" and write.error == "NicInUse":
+        is_in_use = write.by_moorings and write.kind == "virtualmachines" and write.error == "NicInUse"
+        if is_in_use and not evidence.met_a_namesake(write):
             yield "a VM was stopped for a NIC that another got", evidence.at(write)
     for write in evidence.ours:
         if (
