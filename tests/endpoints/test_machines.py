@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from moorings import ResourceId
 from moorings.core.errors import ConfigError
 from moorings.jobs.endpoints.entries import Roster
 from moorings_sandbox import Response
@@ -182,6 +183,28 @@ def test_two_workers_that_add_a_machine_at_once_keep_both(world, request, kind):
         # A vault takes no precondition, and this write came after the other worker's own check.
         world.sync()
     assert ips_in(place, "db") == ips(world, vms)
+
+
+def test_secret_that_a_late_write_set_back_is_repaired_with_no_listing(world, vault):
+    vms = machines(world, 1)
+    publish_machines(world, vault.target("db")).sync()
+    vms += machines(world, 1, first=1)
+
+    def stall(request, send):
+        vms.extend(machines(world, 1, first=2))
+        for vm in vms[1:]:
+            world.another_worker().sync([ResourceId(vm)])
+        return send(request)
+
+    world.once(is_write, stall)
+    world.sync(vms[1])
+    assert ips_in(vault, "db") == ips(world, vms[:2])
+
+    world.intercept = lambda request, send: (
+        Response.error(403, "AuthorizationFailed") if lists_vms(request) else send(request)
+    )
+    world.sync(vms[2])
+    assert ips_in(vault, "db") == ips(world, vms)
 
 
 @pytest.mark.parametrize("sent", [False, True])

@@ -10,6 +10,8 @@ from moorings.core.marks import digest
 from moorings.jobs.endpoints.owner import abbreviated, machine_named
 from moorings.journal import Entry
 
+_LONGEST_STALL = 600
+
 
 @dataclass(frozen=True)
 class Share:
@@ -40,6 +42,10 @@ class Roster(Entry):
     def of(cls, place: str, name: str, shares: Shares, now: float) -> "Roster":
         members = {abbreviated(machine).lower(): shares[machine] for machine in sorted(shares)}
         return cls(place=place, name=name, members=members, made=now)
+
+    def is_fresh(self, now: float) -> bool:
+        """A fresh roster is kept even if no entry refers to it. Another worker may be about to write one."""
+        return now - self.made <= _LONGEST_STALL
 
     @cached_property
     def shares(self) -> Shares:

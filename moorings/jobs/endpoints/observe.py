@@ -27,9 +27,6 @@ from moorings.jobs.endpoints.wanted import wanted_in
 # How long a listing is reused. It only says which names to read, and the next sweep finds whatever it missed.
 _NAMES_KEPT_FOR = 360
 _NAMES_KEPT_FOR_A_DELETE = 15
-_UNUSED_ROSTER_KEPT_FOR = 600
-"""A roster that no entry refers to is kept this long, because another worker may be about to write that
-entry."""
 
 
 def _lacks_its_zone(here: AtDestination) -> bool:
@@ -201,9 +198,11 @@ class Observer:
         in_use = {each.roster.key for each in sharers.values() if each.roster}
         troubled = {key for key, each in sharers.items() if each.trouble}
         unused = [each for each in rosters if each.key not in in_use and each.name not in troubled]
+        # A sweep need queue only one of a roster's machines to drop it.
+        to_drop = (each for each in unused if view.direct or machine == min(each.shares))
         return replace(
             here,
             entries=entries,
             sharers=sharers,
-            unused_rosters=tuple(each for each in unused if view.now - each.made > _UNUSED_ROSTER_KEPT_FOR),
+            unused_rosters=tuple(each for each in to_drop if not each.is_fresh(view.now)),
         )

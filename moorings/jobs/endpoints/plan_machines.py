@@ -106,7 +106,7 @@ def _plan_entry(seen: ObservedSource, here: AtDestination, key: str, sharers: Sh
     ]
     # Check again. The machine may have been recreated, and its reconcile may have found this entry unchanged.
     then: list[Effect] = [Wake(machine, 1), Free(line_for(destination, key).key)] if removed else []
-    outdated = [sharers.roster] if sharers.roster else []
+    outdated = [sharers.roster] if sharers.roster and not sharers.roster.is_fresh(seen.now) else []
     if content is None:
         yield Withdraw(
             reason=f"Withdraw {target.entry} {name} from {target.label}: {why}.",
