@@ -34,6 +34,7 @@ NO_FAULTS = {
     (21000738, "brief"): "Azure takes back a person's pool member, because its VM is being deleted",
     (21000782, "brief"): "a stalled swap meets a namesake with the same ETag",
     (21002053, "brief"): "a move is given up over a minute after Azure last refused it",
+    (31005119, "machines"): "a late write brings back a deleted machine, whose IP another has got",
 }
 
 pytestmark = pytest.mark.slow

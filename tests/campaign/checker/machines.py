@@ -4,6 +4,7 @@ from tests.campaign import estate
 from tests.campaign.checker.evidence import (
     addresses_on,
     attachments,
+    identity,
     ip,
     is_managed,
     key,
@@ -83,7 +84,11 @@ def _harm(evidence, write):
         return None
     # A worker reads its own machine before the entry, and may have stalled in between.
     steady = _steady(evidence, write, write.began)
-    members = [vm for vm in steady if _first_ip(evidence, vm) in published(write.before)]
+    members = [
+        vm
+        for vm in steady
+        if _first_ip(evidence, vm) in published(write.before) and not _has_a_reused_ip(evidence, vm)
+    ]
     if _follows_a_tie(evidence, write):
         members = []
     if now is None and (members or (steady and not _could_not_be_seen(evidence, write))):
@@ -94,6 +99,15 @@ def _harm(evidence, write):
     if not ips_change and any(_first_ip(evidence, vm) not in published(write.after) for vm in members):
         return "a machine that matches was dropped from its entry"
     return None
+
+
+def _has_a_reused_ip(evidence, vm):
+    """Such an IP may be in the entry for the deleted machine that had it, and rightly leave with that one."""
+    created = evidence.lives[identity(vm)][0].time
+    return any(
+        life[0].time < created and _first_ip(evidence, life[0].after) == _first_ip(evidence, vm)
+        for life in evidence.lives.values()
+    )
 
 
 def _follows_a_tie(evidence, write):
