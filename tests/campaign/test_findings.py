@@ -35,6 +35,7 @@ NO_FAULTS = {
     (21000782, "brief"): "a stalled swap meets a namesake with the same ETag",
     (21002053, "brief"): "a move is given up over a minute after Azure last refused it",
     (31005119, "machines"): "a late write brings back a deleted machine, whose IP another has got",
+    (31507810, "machines"): "a stalled worker disables old versions of a secret that has changed hands",
 }
 
 pytestmark = pytest.mark.slow

@@ -171,7 +171,9 @@ def _set_secret(evidence, write):
 
 def _disable_secret(evidence, write):
     latest = [each for each in _earlier(evidence, write) if each.verb == "PUT"][-1]
-    if not latest.by_moorings and not write.after.enabled:
+    if write.after.enabled:
+        return None  # It was an older version, which no client is given.
+    if not latest.by_moorings:
         return "a person's secret was disabled"
     return "a wanted secret was withdrawn" if _was_always_wanted(evidence, write) else None
 
