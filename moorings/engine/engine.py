@@ -49,10 +49,11 @@ class Engine:
             if job.handles(request.resource):
                 self.runtime.queue.add(replace(request, jobs=(job.name,)), delay)
 
-    def check_outages(self) -> None:
-        """Raises the alarm for each outage that is late, and queues a reconcile for every outage.
+    def check_outages(self, stopping: bool = False) -> None:
+        """Raises the alarm for each outage that is late, and queues an urgent reconcile for every outage.
 
-        It reads only the journal, so it works while Azure does not answer.
+        It reads only the journal, so it works while Azure does not answer. A process that is `stopping`
+        leaves out possible outages, whose reconciles could begin new work.
         """
         view = self.runtime.view()
         try:
@@ -68,7 +69,7 @@ class Engine:
         for job, outage in () if self.runtime.dry_run else outages:
             request = Request(resource=outage.subject, jobs=(job,), urgent=True)
             self.runtime.queue.add(request, slack=SAFETY_NET_SLACK)
-        for request in () if self.runtime.dry_run else possible:
+        for request in () if self.runtime.dry_run or stopping else possible:
             self.runtime.queue.add(request, slack=SAFETY_NET_SLACK)
 
     def outages(self) -> list[Outage]:
@@ -80,15 +81,10 @@ class Engine:
                 yield from ((job.name, outage) for outage in view.entries(job.outage).values())
 
     def _possible_outages(self, view: View) -> Iterator[Request]:
-        """A request for each possible outage.
-
-        They are not urgent, because nothing is known to be down, and a process that is stopping must not
-        start them.
-        """
         for job in self.jobs:
             for each in view.entries(job.possible_outage).values() if job.possible_outage else ():
                 if view.now < each.until:
-                    yield Request(resource=each.subject, jobs=(job.name,))
+                    yield Request(resource=each.subject, jobs=(job.name,), urgent=True)
 
     def plan(self, resources: Sequence[ResourceId] = ()) -> Iterator[Outcome]:
         """What would change, for these resources or the whole scope. Writes nothing."""

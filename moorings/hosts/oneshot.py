@@ -197,7 +197,7 @@ class Moorings:
         if by_hand:
             self._report(Outcome.of("sweep", "", _INTERRUPTED))
         # The request that was cut short may have been a move's.
-        self.engine.check_outages()
+        self.engine.check_outages(stopping=True)
         while True:
             try:
                 return workers.drain()

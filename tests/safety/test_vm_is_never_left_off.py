@@ -119,7 +119,7 @@ def test_sync_returns_even_if_the_vm_never_starts(world, db, response):
     assert world.clock.now() - began < 1200
 
 
-def test_late_deallocate_is_undone_with_no_event_and_no_sweep(world, db):
+def stopped_by_a_late_deallocate(world):
     vm = world.vm("db-1", ASK)
 
     def arrive_after_the_move(request, send):
@@ -133,10 +133,26 @@ def test_late_deallocate_is_undone_with_no_event_and_no_sweep(world, db):
         world.sync()
     world.clock.sleep(60)
     assert (world.nics(vm), world.power(vm)) == (["db"], "deallocated")
-    app = App(world)
+    return vm
+
+
+@pytest.mark.parametrize("lost", [False, True])
+def test_late_deallocate_is_undone_with_no_event_and_no_sweep(world, db, lost):
+    vm, app = stopped_by_a_late_deallocate(world), App(world)
+    if lost:
+        app.engine.check_outages()
+        app.messages.clear()
+        world.clock.sleep(61)
     app.engine.check_outages()
     app.run(120, timers=False, events=False)
     assert world.power(vm) == "running"
+
+
+def test_process_that_is_stopping_does_not_look_for_a_late_deallocate(world, db):
+    stopped_by_a_late_deallocate(world)
+    app = App(world)
+    app.engine.check_outages(stopping=True)
+    assert not app.messages
 
 
 def test_alarm_needs_only_the_journal(world, db):

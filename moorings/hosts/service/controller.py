@@ -116,11 +116,12 @@ class Controller:
             *(consumer.start() for consumer in self._consumers.values()),
             repeat("Queueing the sweep", self._queue_sweep, intervals.sweep, self._winding_down),
             # Not queued: the alarm for a stopped VM must not wait for a queue, or be lost with one.
-            repeat(
-                "Checking open moves", lambda: self._engine.check_outages(), intervals.outages, self._closed
-            ),
+            repeat("Checking open moves", self._check_outages, intervals.outages, self._closed),
             repeat("Reading the gauges", self._sample, intervals.gauges, self._closed),
         ]
+
+    def _check_outages(self) -> None:
+        self._engine.check_outages(stopping=self._winding_down.is_set())
 
     def _queue_sweep(self) -> None:
         """Sweeps that outlast the interval would pile up, slow each other down, and take every worker."""
