@@ -343,6 +343,37 @@ def test_parking_it_between_the_rounds_of_a_fight_does_not_restart_their_count(p
     assert "contested" in codes(outcomes)
 
 
+def test_a_rival_who_is_quicker_than_the_read_back_is_not_fought_for_longer(pair):
+    nic, rounds = nic_of(pair, pair.a), []
+
+    def take_it_off():
+        pair.operator.remove_ip(nic, found(pair, IP)[1]["name"])
+
+    def undo_at_once(request, send):
+        response = send(request)
+        if is_write(request) and nic.lower() in request.url.lower():
+            pair.cloud.wait()
+            rounds.append(take_it_off())
+        return response
+
+    take_it_off()
+    pair.intercept = undo_at_once
+    outcomes = pair.sync()
+
+    assert (len(rounds), where(pair)) == (3, "parked")
+    assert codes(outcomes) == {"contested"}
+
+
+def test_a_public_ip_that_is_slow_to_show_its_release_is_not_reported_as_taken(pair):
+    nic, public_ip = nic_of(pair, pair.a), pair.public_ip
+    as_it_was = Response.of(200, pair.cloud.resource(public_ip))
+    pair.operator.remove_ip(nic, found(pair, IP)[1]["name"])
+    pair.once(lambda request: public_ip.lower() in request.url.lower(), lambda request, send: as_it_was)
+
+    assert codes(pair.deliver()) == set()
+    assert (pair.intercept, where(pair), where(pair, public_ip)) == (None, "a", "a")
+
+
 def test_a_rival_who_sets_the_public_ip_to_be_deleted_is_corrected_but_not_for_ever(world):
     public_ip = world.operator.public_ip("net", "sftp")
     nic = nic_of(world, candidate(world, "a", "sftp"))

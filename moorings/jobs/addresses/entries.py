@@ -110,6 +110,8 @@ class HandOver(Outage):
     operation: str | None = None
     sent: float = 0
     rejected: bool = False
+    written: bool = False
+    """Whether Azure has said that this phase's write succeeded."""
     last_error: str = ""
     released: float | None = None
     """When the address may first have been on no NIC, which is when its downtime began."""
@@ -154,7 +156,14 @@ class HandOver(Outage):
 
     def entering(self, phase: PhaseName, now: float) -> "HandOver":
         return replace(
-            self, phase=phase, phase_since=now, tries=0, not_before=0, operation=None, rejected=False
+            self,
+            phase=phase,
+            phase_since=now,
+            tries=0,
+            not_before=0,
+            operation=None,
+            rejected=False,
+            written=False,
         )
 
 

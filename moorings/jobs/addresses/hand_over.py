@@ -32,7 +32,8 @@ def plan_hand_over(seen: ObservedHandOver) -> Plan:
         hand_over = replace(
             hand_over, rejected=True, last_error=seen.operation.error or "Azure gave no reason."
         )
-    hand_over = replace(hand_over, operation=None)
+    succeeded = seen.operation is not None and seen.operation.status == "Succeeded"
+    hand_over = replace(hand_over, operation=None, written=hand_over.written or succeeded)
     if _is_released_unseen(seen, hand_over):
         return _go_on(seen, hand_over, PHASES[hand_over.phase].after_success)
     return _in_phase(seen, hand_over)
@@ -40,9 +41,10 @@ def plan_hand_over(seen: ObservedHandOver) -> Plan:
 
 def _is_released_unseen(seen: ObservedHandOver, hand_over: HandOver) -> bool:
     """Whether Azure says that the release succeeded, and the old NIC cannot be read to confirm it."""
-    succeeded = seen.operation is not None and seen.operation.status == "Succeeded"
     source = hand_over.source if hand_over.phase == "release" else None
-    return bool(succeeded and source and source.nic in seen.unreadable and source.nic not in seen.nics)
+    return bool(
+        hand_over.written and source and source.nic in seen.unreadable and source.nic not in seen.nics
+    )
 
 
 def _in_phase(seen: ObservedHandOver, hand_over: HandOver) -> Plan:
@@ -68,6 +70,9 @@ def _in_phase(seen: ObservedHandOver, hand_over: HandOver) -> Plan:
         return _go_on(seen, hand_over, phase.after_success)
     if phase.sends == "add" and place and not is_there:
         return _close(seen, hand_over)
+    if hand_over.written and hand_over.phase in ("release", "attach") and not hand_over.rejected:
+        # Someone has undone the write. Begin anew, because the engine counts hand-overs to notice a fight.
+        return _close(seen, hand_over, was_undone=True)
     if hand_over.rejected:
         return _fail(seen, hand_over, phase.after_refusal, hand_over.last_error, end)
     if _has_run_out(seen, hand_over, phase.lasts):
@@ -173,7 +178,7 @@ def _go_on(seen: ObservedHandOver, hand_over: HandOver, following: PhaseName | N
     return _in_phase(seen, hand_over.entering(following, seen.now)) if following else _close(seen, hand_over)
 
 
-def _close(seen: ObservedHandOver, hand_over: HandOver) -> Plan:
+def _close(seen: ObservedHandOver, hand_over: HandOver, was_undone: bool = False) -> Plan:
     address, place, target = hand_over.address, seen.place, hand_over.target
     ends = filter(None, [target, hand_over.source, hand_over.end("parking")])
     # If it is at none of these ends, someone else took it. The next reconcile reports who.
@@ -190,6 +195,8 @@ def _close(seen: ObservedHandOver, hand_over: HandOver) -> Plan:
     # Moorings gets no event for a NIC write, so wake the other jobs: the VMs' published IPs must be updated.
     then += [Wake(end.vm, every_job=True) for end in (hand_over.source, target) if end and end.vm]
     closing = Record(changes=[Drop(hand_over), *([Put(holding)] if seen.can_save_holding else [])], then=then)
+    if was_undone:
+        return [closing]
     where = f"on {place}" if place else "on no NIC"
     facts = dict(hand_over.facts)
     if is_loose:

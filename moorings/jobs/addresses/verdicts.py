@@ -63,6 +63,8 @@ def public_ip_trouble(seen: ObservedAddress) -> list[Verdict]:
         return []
     if configuration and configuration.public_ip == public_ip.id:
         return []
+    if not seen.place and public_ip.nic and public_ip.nic == seen.holding.nic:
+        return []  # The pair has just been taken off that NIC, and the public IP does not show it yet.
     message = (
         f"The public IP {public_ip.id.short} of the address {seen.address} is in use by {public_ip.used_by}. "
         "Moorings takes nothing from others: free it there, or correct the configuration."
