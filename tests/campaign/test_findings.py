@@ -36,6 +36,7 @@ NO_FAULTS = {
     (21002053, "brief"): "a move is given up over a minute after Azure last refused it",
     (31005119, "machines"): "a late write brings back a deleted machine, whose IP another has got",
     (31507810, "machines"): "a stalled worker disables old versions of a secret that has changed hands",
+    (23000247, "machines"): "a machine and an endpoint first set one secret in the same second",
 }
 
 pytestmark = pytest.mark.slow

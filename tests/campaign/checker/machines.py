@@ -79,7 +79,8 @@ def _harm(evidence, write):
         stood = evidence.states(
             estate.endpoint_id(name_of(write.target)), write.time - FUNCTION_TIMEOUT, write.time
         )
-        return "a machine took an endpoint's entry" if now == "machine" and all(stood) else None
+        was_taken = now == "machine" and all(stood) and not _follows_a_tie(evidence, write)
+        return "a machine took an endpoint's entry" if was_taken else None
     if was != "machine":
         return None
     # A worker reads its own machine before the entry, and may have stalled in between.
