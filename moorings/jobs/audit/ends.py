@@ -84,7 +84,7 @@ def machine_end(
         return
     own = read(Nsg, nic.nsg, view) if nic.nsg and nic.nsg != site.subnet.nsg else None
     nsgs = tuple(filter(None, (site.nsg, own)))
-    if nic.main.public_ip and not nsgs and any(need.inbound for need in needs):
+    if not nsgs and nic.main.public_ip and any(need.inbound for need in needs):
         address = read(PublicAddress, nic.main.public_ip, view)
         if isinstance(address, Unknown):
             yield address

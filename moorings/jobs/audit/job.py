@@ -58,13 +58,16 @@ class AuditJob(Job[Observed]):
                 return [each.id for each in among if match.holds(each.id, each.tags)]
             return [each.id for each in machines if observer.selects(rule.match, each, view)]
 
+        named: set[str] = set()
         for index, rule in enumerate(observer.rules):
             yield from (chosen := chosen_by(rule))
+            named.update([each.key for each in chosen])
             if not chosen and not any(gap.code == "unreadable" for gap in gaps):
                 problem = f"rule audit[{index}] selects nothing, so its needs were not checked"
                 gaps.append(Unknown("nothing-selected", problem, "Correct it, or audit a `subnet:` instead."))
+        others = [each for each in machines if each.id.key not in named]
         for pool in observer.pools:
-            yield from (each.id for each in machines if observer.selects(pool.match, each, view))
+            yield from (each.id for each in others if observer.selects(pool.match, each, view))
         yield from (each.id for each in endpoints if observer.targets_of(each))
         yield from (verdict_of(None, gap) for gap in gaps)
 

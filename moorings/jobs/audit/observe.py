@@ -1,9 +1,9 @@
 """Finds what a machine, a NIC, a subnet or an endpoint needs, and reads where it sits."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
-from moorings.azure.models.compute import Machine
+from moorings.azure.models.compute import Machine, Vm
 from moorings.azure.models.network import Endpoint, Nic, ZoneGroup, nic_model
 from moorings.azure.models.serving import serving_nic
 from moorings.core import ids
@@ -26,11 +26,20 @@ from moorings.jobs.audit.surroundings import (
     site_of,
 )
 from moorings.jobs.endpoints.config import DnsTarget, TargetConfig
-from moorings.jobs.pools.config import PoolRule
 from moorings.settings.match import Match
 
-_Selection = tuple[PoolRule, bool | Trouble]
-"""A pool's rule, and whether it selects a machine."""
+
+@dataclass(frozen=True, kw_only=True)
+class _Asked:
+    """What the audit's rules and the pools ask of a machine. All that the same rules select share one."""
+
+    rules: Sequence[AuditRule]
+    needs: Sequence[Need]
+    free_addresses: int
+    pools: tuple[ResourceId, ...]
+    joined_by_nic: Sequence[ResourceId]
+    needs_of_pools: Sequence[Need]
+    gaps: Sequence[Unknown]
 
 
 def _observed(
@@ -115,52 +124,67 @@ class Observer:
         return _observed(nic.id, [*machine_end(nic, needs, view, free=free)], beyond)
 
     def _machine(self, machine: Machine, view: View) -> Observed:
-        audit = [(rule, self.selects(rule.match, machine, view)) for rule in self.rules]
-        pooled = self._pool_rules(machine, view)
-        parts: list[FlowEnd | Fault] = [
-            _nodes_unknown(each) for _, each in (*audit, *pooled) if isinstance(each, Trouble)
-        ]
-        rules = [rule for rule, selected in audit if selected is True]
-        pools = [rule for rule, selected in pooled if selected is True]
-        if not (rules or pools):
-            return _observed(machine.id, parts)
-        implied = [each for rule in pools for each in needs_of_pool(rule.pool, view)]
-        member = self._member(machine, pooled, view)
-        parts += [each for each in (*implied, member) if isinstance(each, Unknown)]
+        asked = self._asked_of(machine, view)
+        parts: list[FlowEnd | Fault] = list(asked.gaps)
+        member = self._member(machine, asked.pools, view) if asked.rules or asked.pools else None
         if not (isinstance(member, ClusterMember) and member.receives_on and member.sends_from):
-            return _observed(machine.id, parts)
+            return _observed(machine.id, [*parts, member] if isinstance(member, Unknown) else parts)
         serving, primary = member.receives_on, member.sends_from
-        beyond = self._in_clusters(member, rules, view)
-        wanted = self._needs_in(rules) + _only_needs([*beyond, *implied])
-        joining = [rule.pool for rule in pools if rule.by != "ip" and serving is primary]
-        free = max([rule.free_addresses for rule in rules], default=1)
-        for nic in (serving,) if serving is primary else (serving, primary):
-            needs = [need for need in wanted if nic is (serving if need.inbound else primary)]
-            parts += machine_end(nic, needs, view, joining, free)
+        beyond = self._in_clusters(member, asked.rules, view) if self._has_clusters else ()
+        wanted = [*asked.needs, *_only_needs(beyond), *asked.needs_of_pools]
+        if serving is primary:
+            parts += machine_end(primary, wanted, view, asked.joined_by_nic, asked.free_addresses)
+        else:
+            for nic in (serving, primary):
+                needs = [need for need in wanted if need.inbound == (nic is serving)]
+                parts += machine_end(nic, needs, view, free=asked.free_addresses)
         return _observed(machine.id, parts, beyond)
 
-    def _pool_rules(self, machine: Machine, view: View) -> list[_Selection]:
-        return [
-            (rule, self.selects(rule.match, machine, view)) for rule in self.pools if not machine.tags.ignored
-        ]
+    def _asked_of(self, machine: Machine, view: View) -> _Asked:
+        audit = [self.selects(rule.match, machine, view) for rule in self.rules]
+        pooled = (
+            [] if machine.tags.ignored else [self.selects(rule.match, machine, view) for rule in self.pools]
+        )
+
+        def work_out() -> _Asked:
+            rules = [rule for rule, selected in zip(self.rules, audit, strict=True) if selected is True]
+            pools = [rule for rule, selected in zip(self.pools, pooled, strict=False) if selected is True]
+            implied = [each for rule in pools for each in needs_of_pool(rule.pool, view)]
+            undecided = [_nodes_unknown(each) for each in (*audit, *pooled) if isinstance(each, Trouble)]
+            return _Asked(
+                rules=rules,
+                needs=self._needs_in(rules),
+                free_addresses=max((rule.free_addresses for rule in rules), default=1),
+                pools=tuple(rule.pool for rule in pools),
+                joined_by_nic=[rule.pool for rule in pools if rule.by != "ip"],
+                needs_of_pools=_only_needs(implied),
+                gaps=[*undecided, *(each for each in implied if isinstance(each, Unknown))],
+            )
+
+        return view.once((self, *audit, *pooled), work_out)
+
+    def _pools_of(self, machine: Machine, view: View) -> tuple[ResourceId, ...]:
+        rules = () if machine.tags.ignored else self.pools
+        return tuple(rule.pool for rule in rules if self.selects(rule.match, machine, view) is True)
 
     def _member(
-        self, machine: Machine, pooled: list[_Selection], view: View
+        self, machine: Machine, pools: tuple[ResourceId, ...], view: View
     ) -> ClusterMember | Unknown | None:
         """The machine as a cluster member.
 
         It receives on its stable NIC if it has one, and sends from its primary NIC.
         """
         nics: dict[ResourceId, Nic] = {}
-        for nic_id in machine.nics:
-            nic = read(nic_model(nic_id), nic_id, view)
+        for each in machine.attachments:
+            nic = read(Nic if isinstance(machine, Vm) else nic_model(each.nic), each.nic, view)
             if isinstance(nic, Unknown):
                 return nic
-            nics[nic_id] = nic
+            if len(machine.attachments) == 1:
+                return ClusterMember(machine.id, nic, nic, pools)
+            nics[each.nic] = nic
         if (primary_id := machine.primary_nic) is None:
             return None
         primary = nics[primary_id]
-        pools = tuple([rule.pool for rule, selected in pooled if selected is True])
         return ClusterMember(machine.id, serving_nic(machine, nics) or primary, primary, pools)
 
     def _in_clusters(
@@ -168,7 +192,7 @@ class Observer:
     ) -> list[Need | FlowEnd | Fault]:
         return [
             each
-            for rule in (rules if self._has_clusters else ())
+            for rule in rules
             if roles_of(rule)
             for each in check_member(member, rule, self._membership(rule.cluster_name, view.by_page()), view)
         ]
@@ -190,7 +214,7 @@ class Observer:
                 selected = not machine.deleting and self.selects(rule.match, machine, view)
                 if isinstance(selected, Trouble):
                     yield _nodes_unknown(selected)
-                elif selected and (member := self._member(machine, self._pool_rules(machine, view), view)):
+                elif selected and (member := self._member(machine, self._pools_of(machine, view), view)):
                     yield member
         yield from lister.gaps
 
