@@ -26,6 +26,7 @@ SEEDS = {
     103885: "a deallocation that was confirmed had stopped a namesake, which was left stopped",
     107024: "the last sweep came before reclaim was due",
     20004720: "a NIC that a person put straight back in its pool was taken out again",
+    31514162: "a stalled worker made Moorings forget a failed swap, and the VM was stopped again",
 }
 NO_FAULTS = {
     (9000283, "outage"): "a person stops a VM during its move, and its start is then refused for long",

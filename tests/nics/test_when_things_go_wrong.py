@@ -1,6 +1,8 @@
 import pytest
 
 from moorings.jobs.nics import commands
+from moorings.jobs.nics.entries import Waiting
+from moorings.journal import Drop
 from moorings_sandbox import Response
 from tests.world import Killed, codes, is_write, reason
 
@@ -254,3 +256,19 @@ def test_following_a_move_is_never_throttled(world, db, seconds):
     world.sync()
     assert world.nics(vm) == ["db"]
     assert 429 not in {each.status for each in world.requests()}
+
+
+def test_failed_swap_is_remembered_even_if_a_stalled_worker_took_the_vm_for_settled(world):
+    world.nic("db")
+    vm = world.vm("db-1", ASK)
+    journal = world.configure("nics: {settle: 0s}").engine.runtime.journal
+
+    def fail_and_forget(request, send):
+        journal.commit(*map(Drop, journal.scan(Waiting)))
+        world.cloud.fail_next("update", vm, keep=True)
+        return send(request)
+
+    world.once(lambda request: request.method == "PATCH", fail_and_forget)
+
+    assert codes(world.sync()) == {"move-failed", "move-failed-before"}
+    assert sum(map(is_deallocate, world.requests())) == 1

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from moorings.engine.plan import Facts, Free, Plan, Record, Wake
 from moorings.jobs.nics import claims
-from moorings.jobs.nics.entries import Displaced, LastHolder, Move
+from moorings.jobs.nics.entries import Displaced, LastHolder, Move, Waiting
 from moorings.jobs.nics.observed import ObservedVm
 from moorings.journal import Change, Drop, Put
 
@@ -21,10 +21,12 @@ def close(seen: ObservedVm, move: Move, *, swapped: bool, also: Sequence[Change]
     changes += [Drop(claim) for claim in seen.reservations.values() if claim.vm_id == move.vm_id]
     if swapped or move.swap_seen:
         changes += map(Put, (*_last_holders(seen, move), *_displaced(seen, move)))
-    if move.setback and seen.waiting:
-        changes.append(
-            Put(replace(seen.waiting, setback=move.fingerprint, setback_cause=move.given_up[:1000]))
+    if move.setback:
+        # A worker that saw the VM on its new NICs, before they were swapped back, may have dropped the entry.
+        waiting = seen.waiting or Waiting(
+            vm=move.vm, vm_id=move.vm_id, ask=move.ask, since=move.opened, was_new=move.was_running
         )
+        changes.append(Put(replace(waiting, setback=move.fingerprint, setback_cause=move.given_up[:1000])))
     # If no swap happened, an outdated listing may have offered a NIC that was taken. Give it time to catch
     # up.
     itself = Wake(move.vm, 0 if swapped else 5, every_job=swapped)
