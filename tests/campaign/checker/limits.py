@@ -6,6 +6,7 @@ from collections import defaultdict
 from tests.campaign import estate
 from tests.campaign.checker.changes import changes
 from tests.campaign.checker.downtime import stops
+from tests.campaign.checker.evidence import asked, attachments
 from tests.campaign.estate import FUNCTION_TIMEOUT
 
 HOUR = 3600
@@ -43,18 +44,23 @@ def _retries(evidence):
             or any(stop.deallocation.time < time < stop.until + RETRIES_END_WITHIN for stop in down)
             or any(-FUNCTION_TIMEOUT < time - alert < RETRIES_END_WITHIN for alert in hand_over_alerts)
             or (verb == "GET" and any(each.target == target and each.time < time for each in deallocations))
-            or (verb == "GET" and _may_await_a_late_stop(evidence, time))
+            or (verb == "GET" and _may_await_a_late_stop(evidence, time, target))
         ):
             when = time - evidence.cloud.clock.began
             yield "a call was retried without end", f"{verb} {estate.name_of(target)} at {when:.2f}"
             return
 
 
-def _may_await_a_late_stop(evidence, time):
-    """After a fault in a move, its VM is read every minute in case a deallocation is still on its way."""
+def _may_await_a_late_stop(evidence, time, target):
+    """After a fault in a move, its VM and NICs are read in case a deallocation is still on its way."""
     logbook = evidence.logbook
-    first_failure = logbook.times_of("move-failed")[:1] if logbook.brief_faults else []
-    return any(0 <= time - each < LATE_STOP_AWAITED + LONGEST_CHAIN for each in first_failure)
+    for vm in map(estate.vm_id, estate.VMS if logbook.brief_faults else ()):
+        for failed in logbook.times_of("move-failed", vm)[:1]:
+            states = filter(None, evidence.states(vm, failed, time))
+            nics = [nic for state in states for nic in (*attachments(state), *asked(state))]
+            if target in (vm, *nics) and 0 <= time - failed < LATE_STOP_AWAITED + LONGEST_CHAIN:
+                return True
+    return False
 
 
 def _rounds(evidence):

@@ -1,5 +1,7 @@
 """9. An entry holds the addresses of the machines that match, and is not emptied while one does."""
 
+from itertools import takewhile
+
 from tests.campaign import estate
 from tests.campaign.checker.evidence import (
     addresses_on,
@@ -88,7 +90,8 @@ def _harm(evidence, write):
     members = [
         vm
         for vm in steady
-        if _first_ip(evidence, vm) in published(write.before) and not _has_a_reused_ip(evidence, vm)
+        if _first_ip(evidence, vm) in published(write.before)
+        and not _is_a_predecessors_ip(evidence, vm, write)
     ]
     if _follows_a_tie(evidence, write):
         members = []
@@ -102,13 +105,17 @@ def _harm(evidence, write):
     return None
 
 
-def _has_a_reused_ip(evidence, vm):
-    """Such an IP may be in the entry for the deleted machine that had it, and rightly leave with that one."""
-    created = evidence.lives[identity(vm)][0].time
-    return any(
-        life[0].time < created and _first_ip(evidence, life[0].after) == _first_ip(evidence, vm)
-        for life in evidence.lives.values()
-    )
+def _is_a_predecessors_ip(evidence, vm, write):
+    """Whether the VM's IP may be in the entry for a machine that had it before, and so leave with that one.
+
+    It must have stood there, without a break, since a write that was begun before this VM existed.
+    """
+    created, address = evidence.lives[identity(vm)][0].time, _first_ip(evidence, vm)
+    older = [life[0].after for life in evidence.lives.values() if life[0].time < created]
+    earlier = [each for each in evidence.on(write.target) if each.time < write.time]
+    unbroken = takewhile(lambda each: address in published(each.after), reversed(earlier))
+    was_reused = any(_first_ip(evidence, each) == address for each in older)
+    return was_reused and any(each.began < created for each in unbroken)
 
 
 def _follows_a_tie(evidence, write):
