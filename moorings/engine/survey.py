@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from operator import attrgetter
 from typing import Any, NamedTuple
 
 from moorings.core.errors import Trouble
@@ -46,20 +45,18 @@ def take_survey(
     out_of_time: Callable[[], bool] = lambda: False,
 ) -> Survey:
     """Plans the job's own resources and those in `also`, in key order, starting after the key `after`."""
-    survey, subjects = Survey(), set(also)
+    survey, subjects = Survey(), {each.key: each for each in also}
     try:
         # If the job fails partway, the resources that it has yielded so far are still planned.
         for each in job.survey(view):
             if isinstance(each, Verdict):
                 survey.verdicts.append(each)
             else:
-                subjects.add(each)
+                subjects.setdefault(each.key, each)
     except Exception as error:
         survey.verdicts.append(failure_for(error, f"Surveying {job.name}"))
         survey.cut_short = True
-    for subject in sorted(subjects, key=attrgetter("key")):
-        if subject.key <= after:
-            continue
+    for subject in [subjects[key] for key in sorted(subjects) if key > after]:
         if survey.planned and out_of_time():
             survey.out_of_time = True
             break

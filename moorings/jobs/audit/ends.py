@@ -54,6 +54,7 @@ def nic_end(
     view: View,
     exits: Exits = _NO_EXITS,
     free: int = 0,
+    routed: bool = True,
 ) -> FlowEnd:
     main = nic.main
     used = [each for each in nic.configurations if nic.service or each is main or each.version == "IPv6"]
@@ -66,6 +67,7 @@ def nic_end(
         nsgs=nsgs,
         members=members_for(nsgs, site.vnet, view),
         exits=exits,
+        routed=routed,
         free_addresses=free,
         groups=frozenset(main.security_groups),
         ipv6_groups=frozenset(

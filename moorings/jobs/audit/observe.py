@@ -245,7 +245,7 @@ class Observer:
             return _observed(endpoint.id, [site])
         needs = self._needs_in(rules) or [need_of_endpoint(endpoint.part)]
         nsgs = (site.nsg,) if site.nsg and site.subnet.filters_endpoints else ()
-        end = replace(nic_end(nic, site, needs, nsgs, view), routed=False)
+        end = nic_end(nic, site, needs, nsgs, view, routed=False)
         zones = list(self._unlinked_zones(endpoint, targets, site, view))
         publication = Publication(
             endpoint=endpoint,

@@ -22,7 +22,7 @@ from moorings.jobs.endpoints.sources.endpoints import read_endpoint
 from moorings.jobs.endpoints.sources.machines import read_machine
 from moorings.jobs.endpoints.targets.base import Published
 from moorings.jobs.endpoints.targets.dns import ZoneMissing
-from moorings.jobs.endpoints.wanted import wanted_in
+from moorings.jobs.endpoints.wanted import WantedEntries, wanted_in
 
 # How long a listing is reused. It only says which names to read, and the next sweep finds whatever it missed.
 _NAMES_KEPT_FOR = 360
@@ -127,15 +127,17 @@ class Observer:
         view: View,
         max_age: float | None,
     ) -> AtDestination:
-        here = AtDestination(destination=destination, wanted=wanted_in(destination, source))
+        wanted = wanted_in(destination, source)
         try:
             names = self.listings.own_names(destination, view, max_age)
             if resource.is_a(ids.ENDPOINT):
-                here = self._for_endpoint(here, resource, names, view)
-            elif not (source and source.tags.ignored):
-                here = self._for_machine(here, resource, source is None, names, view)
+                here = self._for_endpoint(destination, wanted, resource, names, view)
+            elif source and source.tags.ignored:
+                here = AtDestination(destination=destination, wanted=wanted)
+            else:
+                here = self._for_machine(destination, wanted, resource, source is None, names, view)
         except Trouble as trouble:
-            return replace(here, trouble=trouble)
+            return AtDestination(destination=destination, wanted=wanted, trouble=trouble)
         if view.direct and (here.wanted.entries or here.entries):
             # Cache the wanted names too. They are about to be published, and a delete soon after must find
             # them.
@@ -143,44 +145,54 @@ class Observer:
             names.by_source[resource] = {*here.wanted.entries, *standing}
         return here
 
-    def _entries(self, here: AtDestination, keys: Iterable[str], view: View) -> dict[str, Published]:
-        keys = sorted({*here.wanted.entries, *keys})
-        return {key: entry for key in keys if (entry := self._entry(here.destination, key, view))}
+    def _entries(self, destination: Destination, keys: set[str], view: View) -> dict[str, Published]:
+        return {key: entry for key in sorted(keys) if (entry := self._entry(destination, key, view))}
 
     def _for_endpoint(
-        self, here: AtDestination, endpoint: ResourceId, names: OwnNames, view: View
+        self,
+        destination: Destination,
+        wanted: WantedEntries,
+        endpoint: ResourceId,
+        names: OwnNames,
+        view: View,
     ) -> AtDestination:
         def is_free(key: str, entry: Published) -> bool:
             owner = entry.owner
-            if owner is None or owner.source == endpoint or key not in here.wanted.entries:
+            if owner is None or owner.source == endpoint or key not in wanted.entries:
                 return False
             if not self.listings.own_mark(entry):
                 return False
             if not entry.live or owner.is_machine:
                 return not entry.live
-            theirs = wanted_in(here.destination, self._source(owner.source, view))
+            theirs = wanted_in(destination, self._source(owner.source, view))
             return theirs.certain and key not in theirs.entries
 
-        entries = self._entries(here, names.by_source.get(endpoint, ()), view)
+        entries = self._entries(destination, {*wanted.entries, *names.by_source.get(endpoint, ())}, view)
         free = frozenset([key for key, entry in entries.items() if is_free(key, entry)])
-        return AtDestination(destination=here.destination, wanted=here.wanted, entries=entries, free=free)
+        return AtDestination(destination=destination, wanted=wanted, entries=entries, free=free)
 
     def _for_machine(
-        self, here: AtDestination, machine: ResourceId, is_gone: bool, names: OwnNames, view: View
+        self,
+        destination: Destination,
+        wanted: WantedEntries,
+        machine: ResourceId,
+        is_gone: bool,
+        names: OwnNames,
+        view: View,
     ) -> AtDestination:
-        destination, place = here.destination, here.destination.container.key
+        place = destination.container.key
         rosters = [each for each in rosters_by_machine(view).get(machine, ()) if each.place == place]
-        keys = {*names.by_source.get(machine, ()), *(each.name for each in rosters)}
+        keys = {*wanted.entries, *names.by_source.get(machine, ()), *(each.name for each in rosters)}
         if is_gone and view.direct:
             # A deleted machine could be in any shared entry whose roster this journal lacks, so read those
             # too.
             keys |= names.shared - {
                 each.name for each in view.entries(Roster).values() if each.place == place
             }
-        entries, sharers = self._entries(here, keys, view), {}
-        for key in sorted({*here.wanted.entries, *entries}):
+        entries, sharers = self._entries(destination, keys, view), {}
+        for key in sorted({*wanted.entries, *entries}):
             entry = entries.get(key)
-            owner, is_wanted = self.listings.own_mark(entry), key in here.wanted.entries
+            owner, is_wanted = self.listings.own_mark(entry), key in wanted.entries
             if entry and entry.live:
                 concerns_it = (
                     owner and owner.is_machine and (is_wanted or owner.roster or owner.source == machine)
@@ -189,7 +201,7 @@ class Observer:
                 concerns_it = is_wanted and (owner or not entry)
             if concerns_it:
                 try:
-                    sharers[key] = self.sharing.sharers(machine, destination, key, entry, here.wanted, view)
+                    sharers[key] = self.sharing.sharers(machine, destination, key, entry, wanted, view)
                 except Trouble as trouble:
                     sharers[key] = Sharers(trouble=trouble)
                 # Cache the name for every member. An entry with one machine left has no roster to find it by.
@@ -200,8 +212,9 @@ class Observer:
         unused = [each for each in rosters if each.key not in in_use and each.name not in troubled]
         # A sweep need queue only one of a roster's machines to drop it.
         to_drop = (each for each in unused if view.direct or machine == min(each.shares))
-        return replace(
-            here,
+        return AtDestination(
+            destination=destination,
+            wanted=wanted,
             entries=entries,
             sharers=sharers,
             unused_rosters=tuple(each for each in to_drop if not each.is_fresh(view.now)),

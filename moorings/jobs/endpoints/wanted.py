@@ -78,7 +78,7 @@ def _add(wanted: WantedEntries, destination: Destination, use: Use, source: Sour
         elif wanted.entries.setdefault(key, WantedEntry(name, content, use)).content != content:
             message = f"Two rules give {source.name} different contents for {entry}. The first is used"
             wanted.verdicts.append(Refusal("name-shared", f"{message}; change the other's template."))
-        elif target.clients_pick_one:
+        elif target.clients_pick_one and len(addresses) > 1:
             wanted.verdicts += _mixed(entry, [each for each in addresses if use.content([each])])
 
 

@@ -51,6 +51,12 @@ class Observer:
             operation = operation_of(call, view)
             if is_under_way(call, operation, view.now):
                 return Moving(now=view.now, move=move)
+        unconfirmed, trouble_so_far = None, None
+        try:
+            unconfirmed = view.entry(UnconfirmedStop, resource.key)
+        except Unreadable as damage:
+            trouble_so_far = damage
+        vm = view.fetch(Vm, resource) if move or unconfirmed else view.read(Vm, resource)
         seen = ObservedVm(
             id=resource,
             now=view.now,
@@ -58,15 +64,14 @@ class Observer:
             installation=self._config.installation,
             move=move,
             operation=operation,
+            unconfirmed=unconfirmed,
+            trouble=trouble_so_far,
+            vm=vm,
+            ask=self._askers.ask(vm) if vm else None,
         )
         try:
-            seen = replace(seen, unconfirmed=view.entry(UnconfirmedStop, resource.key))
-        except Unreadable as damage:
-            seen = replace(seen, trouble=damage)
-        vm = view.fetch(Vm, resource) if move or seen.unconfirmed else view.read(Vm, resource)
-        seen = replace(seen, vm=vm, ask=self._askers.ask(vm) if vm else None)
-        try:
-            seen = replace(seen, waiting=view.entry(Waiting, resource.key))
+            if waiting := view.entry(Waiting, resource.key):
+                seen = replace(seen, waiting=waiting)
             if move or seen.unconfirmed:
                 seen = replace(seen, fleet=read_fleet(view))
             if move:

@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from moorings.azure.models.base import Resource
-from moorings.azure.models.compute import ScaleSet
+from moorings.azure.models.compute import Machine, ScaleSet, Vm
 from moorings.core import ids
+from moorings.core.errors import Trouble
 from moorings.core.ids import ResourceId
 from moorings.core.marks import OWN_TAGS, Ownership
 from moorings.engine.declarations import Container
@@ -18,11 +19,14 @@ from moorings.jobs.tags import carriers
 from moorings.jobs.tags.apply import apply
 from moorings.jobs.tags.carriers import ObservedCarrier
 from moorings.jobs.tags.config import TagsConfig, TagsSettings
+from moorings.jobs.tags.difference import is_settled
 from moorings.jobs.tags.entries import Carriers, ReadBack, Trial
 from moorings.jobs.tags.explain import explain
 from moorings.jobs.tags.observe import Observed, observe
 from moorings.jobs.tags.plan import plan
 from moorings.jobs.tags.plan_carriers import plan_carrier
+from moorings.jobs.tags.wanted import wanted_for
+from moorings.kubernetes.nodes import Nodes
 
 
 class TagsJob(Job[Observed | ObservedCarrier]):
@@ -44,8 +48,9 @@ class TagsJob(Job[Observed | ObservedCarrier]):
         return carriers.is_in_scope(resource, self._settings)
 
     def survey(self, view: View) -> Iterator[ResourceId | Verdict]:
-        yield from about_nodes(nodes_for(self, view), self._scopes)
-        yield from (machine.id for machine in view.machines(self._scopes))
+        nodes = nodes_for(self, view)
+        yield from about_nodes(nodes, self._scopes)
+        yield from (each.id for each in view.machines(self._scopes) if self._is_worth_a_plan(each, nodes))
         yield from filter(self.handles, (trial.scale_set for trial in view.entries(Trial).values()))
         yield from filter(self.handles, (each.instance for each in view.entries(ReadBack).values()))
         yield from filter(self.handles, rejected_subjects(self.name, view))
@@ -54,6 +59,14 @@ class TagsJob(Job[Observed | ObservedCarrier]):
         for known in view.entries(Carriers).values():
             dropped = (each for each in known.resources if not self._config.carries(each))
             yield from filter(self.handles, (known.vm, *dropped))
+
+    def _is_worth_a_plan(self, machine: Machine, nodes: Nodes | Trouble) -> bool:
+        """Most VMs have their tags. Those that the journal knows more of are named by their entries."""
+        if self._config.also or not isinstance(machine, Vm):
+            return True
+        ownership = Ownership.read(machine.tags, OWN_TAGS, self._installation)
+        wanted = wanted_for(machine, nodes, self._config, ownership)
+        return bool(wanted.refusals) or not is_settled(machine.tags, wanted, ownership)
 
     def observe(self, resource: ResourceId, view: View) -> Observed | ObservedCarrier:
         nodes, history = nodes_for(self, view), history_of(self.name, resource, view)
