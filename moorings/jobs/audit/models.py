@@ -132,6 +132,7 @@ class Subnet:
     default_outbound: bool
     users: tuple[ResourceId, ...]
     """The IP configurations that hold its addresses."""
+    nics: frozenset[ResourceId]
     has_machines: bool
     filters_endpoints: bool
     routes_endpoints: bool
@@ -142,7 +143,7 @@ class Subnet:
         prefixes = tuple(dict.fromkeys(_one_or_many(given, "addressPrefix", "addressPrefixes")))
         blocks = [addresses(prefix).ranges[0] for prefix in prefixes]
         users = references(given, "ipConfigurations")
-        nics = {user.key.rsplit("/", 2)[0] for user in users if "/networkinterfaces/" in user.key}
+        nics = frozenset(user.parent for user in users if "/networkinterfaces/" in user.key)
         policies = given.get("privateEndpointNetworkPolicies", "Disabled")
         return cls(
             id=ResourceId(f"{vnet}/subnets/{document['name']}"),
@@ -155,6 +156,7 @@ class Subnet:
             nat_gateway=reference(given, "natGateway"),
             default_outbound=given.get("defaultOutboundAccess") is not False,
             users=users,
+            nics=nics,
             has_machines=len(nics) > len(given.get("privateEndpoints") or ()),
             filters_endpoints=policies in ("Enabled", "NetworkSecurityGroupEnabled"),
             routes_endpoints=policies in ("Enabled", "RouteTableEnabled"),

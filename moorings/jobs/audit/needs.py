@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 from moorings.jobs.audit.config import ANYWHERE, INTERNET, VIRTUAL_NETWORK, AuditRule
 from moorings.jobs.audit.site import Peer
@@ -60,6 +61,7 @@ def needs_of(rule: AuditRule) -> Iterator[Need]:
         yield _AKS_EGRESS
 
 
+@lru_cache(maxsize=256)
 def need_of_endpoint(group: str) -> Need:
     possible = _PORTS_BY_GROUP.get(group.removesuffix("_secondary"), ALL_PORTS)
     return Need(

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from moorings.azure.models.compute import Machine, Vm
+from moorings.azure.models.compute import Machine
 from moorings.azure.models.network import Endpoint, Nic, ZoneGroup, nic_model
 from moorings.azure.models.serving import serving_nic
 from moorings.core import ids
@@ -175,13 +175,11 @@ class Observer:
         It receives on its stable NIC if it has one, and sends from its primary NIC.
         """
         nics: dict[ResourceId, Nic] = {}
-        for each in machine.attachments:
-            nic = read(Nic if isinstance(machine, Vm) else nic_model(each.nic), each.nic, view)
+        for each in machine.nics:
+            nic = read(nic_model(each), each, view)
             if isinstance(nic, Unknown):
                 return nic
-            if len(machine.attachments) == 1:
-                return ClusterMember(machine.id, nic, nic, pools)
-            nics[each.nic] = nic
+            nics[each] = nic
         if (primary_id := machine.primary_nic) is None:
             return None
         primary = nics[primary_id]

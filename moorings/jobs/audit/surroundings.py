@@ -86,13 +86,9 @@ def members_for(nsgs: tuple[Nsg | Unknown, ...], vnet: Vnet, view: View) -> Memb
     return _NO_MEMBERS
 
 
-def _nics_named_by(subnet: Subnet) -> set[ResourceId]:
-    return {user.parent for user in subnet.users if "/networkinterfaces/" in user.key}
-
-
 def nics_in(subnets: Iterable[Subnet], view: View) -> tuple[dict[ResourceId, Nic], list[Unknown]]:
     """Their NICs, and the listings that could not be read."""
-    named = {nic for subnet in subnets for nic in _nics_named_by(subnet)}
+    named = {nic for subnet in subnets for nic in subnet.nics}
     homes = {nic.parent.parent if nic.is_a(ids.INSTANCE_NIC) else nic.group_id for nic in named}
     listings = [
         listing(InstanceNic if home.is_a(ids.SCALE_SET) else Nic, home, view) for home in sorted(homes)
@@ -104,7 +100,7 @@ def nics_in(subnets: Iterable[Subnet], view: View) -> tuple[dict[ResourceId, Nic
 
 
 def _members(vnet: Vnet, view: View) -> Members:
-    subnets = {subnet.id: _nics_named_by(subnet) for subnet in vnet.subnets.values()}
+    subnets = {subnet.id: subnet.nics for subnet in vnet.subnets.values()}
     seen, _ = nics_in(vnet.subnets.values(), view)
     held = [
         each for nic in seen.values() for each in nic.configurations if each.ip and each.subnet in subnets
