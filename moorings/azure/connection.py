@@ -27,6 +27,8 @@ Client = TypeVar("Client")
 # Turns off the SDK's retries for a write. If the reply is lost, only a new read can tell whether the write is
 # still needed.
 ONCE: dict[str, Any] = {"retry_total": 0}
+# The SDK cuts each reply into blocks and joins them again. Its own 4 KB is slow for a page of 1,000 VMs.
+_BLOCK_SIZE = 2**22
 
 
 class Connection:
@@ -58,7 +60,9 @@ class Connection:
         """Keyword arguments for any SDK client. One transport, so that all share its connections."""
         from azure.core.pipeline.transport import RequestsTransport
 
-        transport = self._transport or RequestsTransport(connection_timeout=10, read_timeout=60)
+        transport = self._transport or RequestsTransport(
+            connection_timeout=10, read_timeout=60, connection_data_block_size=_BLOCK_SIZE
+        )
         versions = [OlderVersionsPolicy(self.cloud)] if self.cloud.is_sovereign else []
         return {"transport": transport, "retry_total": 3, "per_call_policies": versions}
 

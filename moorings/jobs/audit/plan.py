@@ -17,7 +17,7 @@ from moorings.jobs.audit.observed import FlowEnd, Observed, Publication
 from moorings.jobs.audit.routing import check_routes
 from moorings.jobs.audit.security import check_nsgs, missing_nsg
 from moorings.jobs.audit.site import Peer, Site
-from moorings.jobs.audit.spans import IPV4, IPV6, Spans, prefix_texts
+from moorings.jobs.audit.spans import IPV4, IPV6, Spans, ip_versions, prefix_texts
 
 FaultAtEnd = tuple[Fault, FlowEnd | None]
 
@@ -144,7 +144,7 @@ def _is_open_to_a_client(publication: Publication, need: Need, wanted: Spans) ->
     The answer is cached, so that a subnet's endpoints need no check of their own in a network that is open.
     """
     site = publication.site
-    versions = tuple(each for each in (IPV4, IPV6) if each & wanted)
+    versions = ip_versions(wanted)
 
     def faults(client: FlowEnd) -> list[Fault]:
         sender = replace(client, routed=site.subnet.routes_endpoints)

@@ -97,6 +97,11 @@ def _number(ip: str) -> int:
     return offset + int.from_bytes(inet_pton(family, ip))
 
 
+def ip_versions(spans: Spans) -> tuple[Spans, ...]:
+    """`IPV4`, `IPV6`, both or neither: those in which it has an address."""
+    return tuple(dict.fromkeys([IPV4 if first < _V6 else IPV6 for first, _ in spans.ranges]))
+
+
 def networks(spans: Spans) -> list[IPv4Network | IPv6Network]:
     found: list[IPv4Network | IPv6Network] = []
     for first, last in spans.ranges:

@@ -48,11 +48,9 @@ def _at_destination(seen: ObservedSource, here: AtDestination) -> Iterator[Decis
     yield from plan_machine(seen, here) if seen.owner.is_machine else _plan_endpoint(seen, here)
     target = here.destination.target
     for key, entry in here.entries.items():
-        is_own = entry.owner and (entry.owner.installation, entry.owner.source) == (
-            seen.owner.installation,
-            seen.owner.source,
-        )
-        if is_own and entry.is_litter(seen.now) and key not in here.wanted.entries:
+        if not (entry.owner and entry.is_litter(seen.now)) or key in here.wanted.entries:
+            continue
+        if (entry.owner.installation, entry.owner.source) == (seen.owner.installation, seen.owner.source):
             yield Discard(
                 reason=f"Delete {target.entry} {entry.name} from {target.label}: it was withdrawn long ago.",
                 lane=f"{lane_of(target)} litter",
@@ -92,7 +90,6 @@ def _plan_endpoint(seen: ObservedSource, here: AtDestination) -> Iterator[Decisi
             )
             # An endpoint that already has the name keeps it, and need not compete for it.
             yield step if is_own else claiming(step, destination)
-    why, exempt = leaving(seen, destination)
     for key, entry in here.entries.items():
         if (
             here.wanted.certain
@@ -100,6 +97,7 @@ def _plan_endpoint(seen: ObservedSource, here: AtDestination) -> Iterator[Decisi
             and entry.owner == seen.owner
             and key not in here.wanted.entries
         ):
+            why, exempt = leaving(seen, destination)
             removed = {destination.container: key}
             if destination.hub:
                 removed[destination.hub] = destination.member_in_hub(key)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
 
 from moorings.core.spelling import near_miss
 
@@ -15,8 +16,9 @@ TAG = "tags."
 _FIELD = re.compile(r"\{([^{}]*)\}")
 
 
-def fields_of(template: str) -> set[str]:
-    return set(_FIELD.findall(template))
+@lru_cache(maxsize=256)
+def fields_of(template: str) -> frozenset[str]:
+    return frozenset(_FIELD.findall(template))
 
 
 def fill(template: str, value_of: Callable[[str], str]) -> str:

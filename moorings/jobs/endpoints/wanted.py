@@ -43,16 +43,14 @@ def by_the_rules(destination: Destination, source: Source) -> WantedEntries:
     wanted = WantedEntries(certain=not any(use.rule in source.undecided for use in destination.uses))
     for use in destination.uses:
         addresses = source.addresses.get(use.rule)
-        if (
-            addresses
-            and use.content(addresses)
-            and (not use.via_zone_group or destination.zone in source.zones)
-        ):
-            _add(wanted, destination, use, source)
+        whole = use.content(addresses) if addresses else None
+        if whole and (not use.via_zone_group or destination.zone in source.zones):
+            _add(wanted, destination, use, source, whole)
     return wanted
 
 
-def _add(wanted: WantedEntries, destination: Destination, use: Use, source: Source) -> None:
+def _add(wanted: WantedEntries, destination: Destination, use: Use, source: Source, whole: Content) -> None:
+    """`whole` is the content of an entry that has all of the source's addresses."""
     target = destination.target
     named: dict[str, tuple[str, list[SourceIp]]] = {}
     try:
@@ -67,7 +65,8 @@ def _add(wanted: WantedEntries, destination: Destination, use: Use, source: Sour
         wanted.verdicts.append(Refusal("template-unfilled", message))
         return
     for key, (name, addresses) in named.items():
-        content, entry = use.content(addresses), f"{target.entry} {name} in {target.label}"
+        content = whole if tuple(addresses) == source.addresses[use.rule] else use.content(addresses)
+        entry = f"{target.entry} {name} in {target.label}"
         if rule := target.problem_with(name):
             message = (
                 f"{source.name} cannot be {target.entry} {name!r} in {target.label}, which takes {rule}."

@@ -40,7 +40,8 @@ def read_public_ips(view: View, nic: Nic, known: LastHolder | None) -> dict[Reso
     A public IP that may not be read is left out, and is then remembered by its name alone.
     """
     found: dict[ResourceId, PublicIp] = {}
-    for each in own_configurations(nic) if is_news(nic, known) else ():
+    has_any = any(each.public_ip for each in nic.configurations)
+    for each in own_configurations(nic) if has_any and is_news(nic, known) else ():
         with suppress(Rejected):
             if each.public_ip and (public_ip := view.read(PublicIp, each.public_ip)):
                 found[each.public_ip] = public_ip

@@ -66,11 +66,14 @@ class PoolsJob(Job[Observed]):
             *rejected_subjects(self.name, view),
         }
         # Most machines have nothing to do with any pool, and are not worth a plan.
-        untouched = {nic.id for nic in nics} - marked - remembered
+        touched = marked | remembered
+        untouched = {nic.id.key for nic in nics} - {nic.key for nic in touched}
         for machine in view.machines(self._config.scopes):
-            if not untouched.issuperset(machine.nics) or belongs(machine, self._config.pools, nodes):
+            its_nics = [each.nic.key for each in machine.attachments]
+            if not untouched.issuperset(its_nics) or belongs(machine, self._config.pools, nodes):
                 yield machine.id
-        yield from filter(self.handles, (marked | remembered).difference(nic.id for nic in nics if nic.vm))
+        attached = {nic.id.key for nic in nics if nic.vm}
+        yield from filter(self.handles, (nic for nic in touched if nic.key not in attached))
         yield from filter(self.handles, (member.machine for member in view.entries(Member).values()))
 
     def observe(self, resource: ResourceId, view: View) -> Observed:
