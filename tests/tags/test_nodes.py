@@ -57,6 +57,7 @@ def test_labels_that_would_be_one_tag_or_a_reserved_one_are_reported(world, clus
     assert codes(outcomes) == {"tag-collision", "tag-reserved"}
     assert "label a.io/b and the label a.io_b" in " ".join(each.reason for each in outcomes)
     assert world.tags(vm) == {"a.io_b": "1", "Team": "3"}
+    assert codes(world.sync()) == {"tag-collision", "tag-reserved"}
 
 
 @pytest.mark.parametrize("outage", ["no server", "no rights", "no kubeconfig"])

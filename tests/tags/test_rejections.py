@@ -86,6 +86,17 @@ def test_vm_that_is_given_the_required_tag_does_not_wait_for_the_scout(world):
     assert world.tags(mended) == {"owner": "me", "team": "b"}
 
 
+def test_rejection_is_forgotten_once_the_tag_is_not_wanted(world):
+    world.vm("web-1")
+    world.cloud.deny_tag("no-team", "team")
+    tag_all(world).sync()
+    journal = world.moorings.engine.runtime.journal
+    assert journal.scan(Rejections)
+
+    assert codes(tag_all(world, "{cost: a, zone: c}").sync()) == set()
+    assert journal.scan(Rejections) == []
+
+
 def test_corrected_value_is_sent_at_once(world):
     vm = world.vm("web-1")
     world.cloud.deny_tag("no-b", "team", "b")
