@@ -28,12 +28,10 @@ class Askers:
         None if it is ignored or out of scope, or if the job is off. An open move is then undone, and no new
         one begins.
         """
-        config, ask = self._config, ask_of(machine.id, machine.tags)
-        return (
-            ask
-            if ask and config.nics and machine.id.within(config.scopes) and not machine.tags.ignored
-            else None
-        )
+        ask = ask_of(machine.id, machine.tags)
+        if ask and self._config.nics and machine.id.within(self._config.scopes) and not machine.tags.ignored:
+            return ask
+        return None
 
     def unserved(self, view: View) -> list[ResourceId]:
         """The VMs that do not have the NICs they ask for, from a listing up to five minutes old."""

@@ -51,11 +51,10 @@ class Observer:
             operation = operation_of(call, view)
             if is_under_way(call, operation, view.now):
                 return Moving(now=view.now, move=move)
-        unconfirmed, trouble_so_far = None, None
         try:
-            unconfirmed = view.entry(UnconfirmedStop, resource.key)
+            unconfirmed, unreadable_stop = view.entry(UnconfirmedStop, resource.key), None
         except Unreadable as damage:
-            trouble_so_far = damage
+            unconfirmed, unreadable_stop = None, damage
         vm = view.fetch(Vm, resource) if move or unconfirmed else view.read(Vm, resource)
         seen = ObservedVm(
             id=resource,
@@ -65,7 +64,7 @@ class Observer:
             move=move,
             operation=operation,
             unconfirmed=unconfirmed,
-            trouble=trouble_so_far,
+            trouble=unreadable_stop,
             vm=vm,
             ask=self._askers.ask(vm) if vm else None,
         )
