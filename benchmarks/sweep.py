@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from urllib.parse import urlsplit
 
 from benchmarks.stage import LATENCY, Result, Run, measure, served, stage
+from moorings.engine.limits.repeats import RecentWrites
 from tests.live_world import MOORINGS
 from tests.world import World, is_write
 
@@ -46,6 +47,7 @@ def settle(world: World, vms: int) -> str:
     # The journal counts each write for an hour. A later sweep drops those counts.
     world.clock.sleep(2 * 3600)
     world.sync()
+    assert not world.moorings.engine.runtime.journal.scan(RecentWrites)
     world.cloud.take_events()
     return config
 

@@ -18,7 +18,7 @@ from moorings.engine.scopes import missing_among
 from moorings.engine.shared_queue import Queued
 from moorings.engine.survey import Survey
 from moorings.engine.view import View
-from moorings.journal import Drop
+from moorings.journal import MOST_CHANGES, Drop
 
 SWEEP_SECONDS = 240
 """Seconds for which one message may sweep. After that, it queues another to continue."""
@@ -116,12 +116,14 @@ def _drop_lapsed_tallies(view: View, runtime: Runtime) -> None:
         *view.entries(RecentWrites).values(),
         *view.entries(RecentRemovals).values(),
     ]
+    drops = [Drop(each) for each in tallies if each.lapses < view.now]
     deadline = runtime.clock.now() + _TIDYING_SECONDS
-    for entry in (each for each in tallies if each.lapses < view.now):
+    for first in range(0, len(drops), MOST_CHANGES):
         if runtime.dry_run or runtime.clock.now() > deadline:
             return
+        # A tally that was just renewed keeps the rest of its batch until the next sweep.
         with suppress(Conflict):
-            runtime.journal.commit(Drop(entry))
+            runtime.journal.commit(*drops[first : first + MOST_CHANGES])
 
 
 def _end(message: Sweep, review: Review, runtime: Runtime) -> None:

@@ -3,6 +3,9 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Protocol, runtime_checkable
 
+MOST_CHANGES = 100
+"""How many rows one swap may have: the limit of a transaction in Table storage."""
+
 
 class Row(NamedTuple):
     kind: str

@@ -8,7 +8,7 @@ from moorings.core.errors import Conflict, Unreadable
 from moorings.engine.declarations import order_of
 from moorings.engine.limits.lines import PlaceInLine, first_in_line
 from moorings.jobs.nics.entries import Fleet, UnconfirmedStop
-from moorings.journal import Drop, Journal, Put
+from moorings.journal import MOST_CHANGES, Drop, Journal, Put
 from moorings.journal.journal import Row
 from moorings.journal.sqlite import SqliteStore
 from moorings.journal.table import TableStore
@@ -55,6 +55,15 @@ def test_commit_is_all_or_nothing(journal):
     with pytest.raises(Conflict):
         journal.commit(Put(Fleet()), Put(DOUBT))
     assert journal.scan(Fleet) == []
+
+
+def test_largest_commit_fits_in_one_transaction(journal):
+    vms = [ResourceId(f"{DOUBT.vm}-{n}") for n in range(MOST_CHANGES)]
+    journal.commit(*(Put(replace(DOUBT, vm=vm)) for vm in vms))
+    stored = journal.scan(UnconfirmedStop)
+    assert len(stored) == MOST_CHANGES
+    journal.commit(*map(Drop, stored))
+    assert journal.scan(UnconfirmedStop) == []
 
 
 def test_line_is_read_from_its_front(journal):

@@ -3,7 +3,7 @@
 import pytest
 
 from moorings.engine.limits.repeats import RecentWrites
-from moorings.journal.sqlite import SqliteStore
+from moorings.journal import Journal
 from tests.safety.builders import PooledByIp, PooledByNic
 from tests.world import World
 
@@ -51,15 +51,15 @@ def test_three_times_the_machines_cost_about_three_times_as_much(tmp_path, fill)
 
 
 def test_dropping_the_counts_that_bulk_work_left_does_not_hold_a_sweep_up(world, monkeypatch):
-    for n in range(50):
+    for n in range(150):
         world.vm(f"web-{n}")
     world.configure("tags: {rules: [{match: {}, set: {team: a}}]}").sync()
-    journal, swap = world.moorings.engine.runtime.journal, SqliteStore.swap
-    monkeypatch.setattr(SqliteStore, "swap", lambda *call: world.clock.sleep(1) or swap(*call))
+    journal, commit = world.moorings.engine.runtime.journal, Journal.commit
+    monkeypatch.setattr(Journal, "commit", lambda *call: world.clock.sleep(31) or commit(*call))
     world.clock.sleep(2 * 3600)
 
     [swept] = world.sync()
-    assert swept.duration < 35 and journal.scan(RecentWrites)
+    assert swept.duration < 35 and len(journal.scan(RecentWrites)) == 50
 
     world.sync()
     assert not journal.scan(RecentWrites)

@@ -20,7 +20,7 @@ from uuid import uuid4
 from moorings.core.errors import Conflict
 from moorings.journal.history.lines import Line, folded
 from moorings.journal.history.pages import lines_on, pages_of
-from moorings.journal.store import Row, Store, ordered_key
+from moorings.journal.store import MOST_CHANGES, Row, Store, ordered_key
 
 KEPT_FOR = 30 * 86400
 MOST_PAGES = 40
@@ -29,7 +29,6 @@ MOST_PAGES = 40
 _CHANGES, _TROUBLES, _TIDIED = "changes", "troubles", "tidied"
 _GATHER_FOR = 2
 _TIDY_EVERY = 3600
-_MOST_ROWS_IN_A_TRANSACTION = 100
 _MOST_WRITES_KEPT_FOR_ANOTHER_TRY = 20
 
 _log = logging.getLogger("moorings")
@@ -101,7 +100,7 @@ class History:
             for kind in (_CHANGES, _TROUBLES):
                 self._tidy(kind, now)
             earlier = (row for row in self._store.scan(_TIDIED) if row.key < key)
-            if removals := _removals(islice(earlier, _MOST_ROWS_IN_A_TRANSACTION)):
+            if removals := _removals(islice(earlier, MOST_CHANGES)):
                 self._store.swap(removals)
 
     def _tidy(self, kind: str, now: float) -> None:
@@ -109,7 +108,7 @@ class History:
         waiting = deque(sorted(self._store.scan(kind), key=lambda row: len(row.body or "")))
         old: list[Row] = []
         while waiting:
-            while waiting and len(old) < _MOST_ROWS_IN_A_TRANSACTION - MOST_PAGES:
+            while waiting and len(old) < MOST_CHANGES - MOST_PAGES:
                 old.append(waiting.popleft())
             new = _rows_for(kind, _still_kept(old, now))
             versions = self._store.swap([*new, *_removals(old)])
