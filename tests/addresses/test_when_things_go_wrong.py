@@ -5,6 +5,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from moorings.jobs.addresses import entries
 from moorings_sandbox import Response
 from tests.addresses.builders import (
     IP,
@@ -157,6 +158,41 @@ def test_a_nic_that_keeps_refusing_costs_fewer_and_fewer_gaps(pair):
         pair.clock.sleep(300)
 
     assert 3 <= failures <= 6
+
+
+def refusing_candidates(world, count, refusal):
+    names = [f"spare-{n}" for n in range(count)]
+    for name in names:
+        candidate(world, name)
+    untag(world, world.a)
+    answer(world, writes_to("b-nic", *names), *refusal)
+
+
+@pytest.mark.parametrize("spares", [1, 4])
+def test_slow_failures_do_not_pass_an_address_from_one_candidate_to_the_next_without_a_pause(pair, spares):
+    refusing_candidates(pair, spares, (503, "ServiceUnavailable"))
+
+    outcomes = pair.sync()
+
+    assert [each.code for each in outcomes].count("hand-over-failed") == 3
+    assert "3 hand-overs in a row failed" in reason(outcomes, "address-refused")
+    assert both(pair) == "a"
+
+    pair.intercept = None
+    pair.clock.sleep(300)
+    settle(pair)
+    assert both(pair) not in ("a", "parked")
+
+
+def test_gaps_get_fewer_even_if_more_candidates_refuse_than_are_remembered(pair, monkeypatch):
+    monkeypatch.setattr(entries, "_MOST_SETBACKS_KEPT", 4)
+    refusing_candidates(pair, 6, REFUSED)
+    failed = []
+    for _ in range(36):
+        failed.append("hand-over-failed" in codes(pair.sync()))
+        pair.clock.sleep(300)
+
+    assert sum(failed[:12]) >= 5 and sum(failed[-12:]) <= 4
 
 
 def test_an_earlier_operation_that_cannot_be_read_holds_up_no_hand_over(world):

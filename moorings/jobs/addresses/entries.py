@@ -17,6 +17,7 @@ from moorings.journal import Entry
 _FIRST_PAUSE = 240
 _LONGEST_PAUSE = 6 * 3600
 _MOST_SETBACKS_KEPT = 20
+_FAILURES_TO_PAUSE = 3
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Setback:
     cause: str
     times: int
     until: float
+    since: float = 0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,12 +65,28 @@ class Holding(Entry):
     def standing_setbacks(self, now: float) -> dict[str, Setback]:
         return {guid: each for guid, each in self.setbacks.items() if now < each.until}
 
+    @property
+    def failures(self) -> int:
+        """How many hand-overs in a row have failed."""
+        return sum(each.times for each in self.setbacks.values())
+
+    def is_paused(self, now: float) -> bool:
+        """Whether no candidate is to be tried now, because the fault may lie in none of them."""
+        if len(self.standing_setbacks(now)) >= _FAILURES_TO_PAUSE:
+            return True
+        # A failure can take so long that the setbacks before it have lapsed.
+        has_just_failed = any(now < each.since + _FIRST_PAUSE for each in self.setbacks.values())
+        return has_just_failed and len(self.setbacks) > 1 and self.failures >= _FAILURES_TO_PAUSE
+
     def set_back(self, guid: str, nic: ResourceId, cause: str, now: float) -> "Holding":
         others = dict(self.setbacks)
-        times = before.times if (before := others.pop(guid, None)) else 0
+        before = others.pop(guid, None)
+        if len(others) >= _MOST_SETBACKS_KEPT:
+            # Go on from the count of the one that is forgotten, or the pause would never grow.
+            before = others.pop(next(iter(others)))
+        times = before.times if before else 0
         pause = min(_FIRST_PAUSE << min(times, 10), _LONGEST_PAUSE)
-        latest = [*others.items(), (guid, Setback(nic, cause, times + 1, now + pause))]
-        return replace(self, setbacks=dict(latest[-_MOST_SETBACKS_KEPT:]))
+        return replace(self, setbacks=others | {guid: Setback(nic, cause, times + 1, now + pause, since=now)})
 
 
 @dataclass(frozen=True)

@@ -118,7 +118,7 @@ def _may_be_given(seen: ObservedAddress) -> bool:
 
     A private IP in use still fails over if its public IP has a fault.
     """
-    if seen.subnet_faults or len(seen.holding.standing_setbacks(seen.now)) >= verdicts.SETBACKS_TO_PAUSE:
+    if seen.subnet_faults or seen.holding.is_paused(seen.now):
         return False
     return not verdicts.faults(seen) or bool(seen.address.ip and (seen.holder or seen.holding.vm))
 
@@ -165,8 +165,7 @@ def _edits(
         return []
     # The engine takes a repeated value for a fight with another writer. A retry after a refusal is no fight,
     # and nor is a move that an operator asked for, so those get a new value.
-    failures = sum(each.times for each in holding.setbacks.values())
-    afresh = seen.now if seen.asked_for else failures
+    afresh = seen.now if seen.asked_for else holding.failures
     edits = [Edit(HOLDERS, member, f"{target.nic.guid if target else 'nobody'} {afresh}", made_by=None)]
     if leaving.holder_works:
         containers = [IN_USE, *([set_container(rule.name)] if rule.public_ips else [])]

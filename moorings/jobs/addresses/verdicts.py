@@ -19,7 +19,6 @@ from moorings.jobs.addresses.observed import (
 )
 
 _MOST_NAMED = 5
-SETBACKS_TO_PAUSE = 3
 """Hand-overs pause once this many NICs have recently refused an address, because the NICs are unlikely to be
 the cause."""
 
@@ -98,8 +97,8 @@ def with_reasons(vms: Mapping[ResourceId, Sequence[str]]) -> str:
 def refusal(seen: ObservedAddress) -> Refusal:
     """Refuses the hand-over, and gives all the reasons at once."""
     reasons = [*seen.subnet_faults, *seen.faults, *seen.obstacles]
-    if len(standing := seen.holding.standing_setbacks(seen.now)) >= SETBACKS_TO_PAUSE:
-        reasons.append(f"{len(standing)} hand-overs in a row failed, so it pauses before the next")
+    if seen.holding.is_paused(seen.now):
+        reasons.append(f"{seen.holding.failures} hand-overs in a row failed, so it pauses before the next")
     sentences = [
         f"The address {seen.address} is not handed over" + (": " if reasons else "") + "; ".join(reasons)
     ]
