@@ -32,6 +32,7 @@ NO_FAULTS = {
     (9000283, "outage"): "a person stops a VM during its move, and its start is then refused for long",
     (9000384, "brief"): "a person starts a stopped VM between the read and the deallocation",
     (20004283, "outage"): "a deallocation that never left is awaited while the NIC cannot be read",
+    (26001960, "outage"): "the same, while the NICs of its set cannot be listed",
     (21000738, "brief"): "Azure takes back a person's pool member, because its VM is being deleted",
     (21000782, "brief"): "a stalled swap meets a namesake with the same ETag",
     (21002053, "brief"): "a move is given up over a minute after Azure last refused it",
@@ -159,6 +160,11 @@ def test_a_vm_that_asked_while_it_was_new_does_not_age_out_during_an_outage():
     acts = ((0, "create", "vm1", ETCD, "Detach"),)
     history = endure(replace(NICS, restart="new"), acts, Outage(403, "/resourcegroups/net/"))
     assert list(attachments(history.cloud.resource(vm_id("vm1")))) == [nic_id("net/etcd-1")]
+
+
+def test_an_address_is_not_passed_between_two_candidates_for_as_long_as_azure_takes_no_write():
+    history = History.of(26001944, "addresses").play()
+    assert not history.violations, history.trace()
 
 
 @pytest.mark.parametrize("path", ["/subnets/", "/operations/", "/publicipaddresses/"])

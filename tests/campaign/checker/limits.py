@@ -58,7 +58,8 @@ def _may_await_a_late_stop(evidence, time, target):
         for failed in logbook.times_of("move-failed", vm)[:1]:
             states = filter(None, evidence.states(vm, failed, time))
             nics = [nic for state in states for nic in (*attachments(state), *asked(state))]
-            if target in (vm, *nics) and 0 <= time - failed < LATE_STOP_AWAITED + LONGEST_CHAIN:
+            listings = [nic.rpartition("/")[0] for nic in nics]
+            if target in (vm, *nics, *listings) and 0 <= time - failed < LATE_STOP_AWAITED + LONGEST_CHAIN:
                 return True
     return False
 
