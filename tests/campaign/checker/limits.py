@@ -44,22 +44,28 @@ def _retries(evidence):
             or any(stop.deallocation.time < time < stop.until + RETRIES_END_WITHIN for stop in down)
             or any(-FUNCTION_TIMEOUT < time - alert < RETRIES_END_WITHIN for alert in hand_over_alerts)
             or (verb == "GET" and any(each.target == target and each.time < time for each in deallocations))
-            or (verb == "GET" and _may_await_a_late_stop(evidence, time, target))
+            or (verb == "GET" and _may_await_a_late_stop(evidence, time, target, deallocations))
         ):
             when = time - evidence.cloud.clock.began
             yield "a call was retried without end", f"{verb} {estate.name_of(target)} at {when:.2f}"
             return
 
 
-def _may_await_a_late_stop(evidence, time, target):
-    """After a fault in a move, its VM and NICs are read in case a deallocation is still on its way."""
+def _may_await_a_late_stop(evidence, time, target, deallocations):
+    """After a fault in a move, its VM and NICs are read in case a deallocation is still on its way.
+
+    The wait begins as the move is given up, and again as a worker that stalled on its deallocation wakes.
+    """
     logbook = evidence.logbook
     for vm in map(estate.vm_id, estate.VMS if logbook.brief_faults else ()):
-        for failed in logbook.times_of("move-failed", vm)[:1]:
-            states = filter(None, evidence.states(vm, failed, time))
+        given_up = [(failed, failed) for failed in logbook.times_of("move-failed", vm)[:1]]
+        stalled = [(each.time, each.time + FUNCTION_TIMEOUT) for each in deallocations if each.target == vm]
+        for earliest, latest in given_up + stalled:
+            states = filter(None, evidence.states(vm, earliest, time))
             nics = [nic for state in states for nic in (*attachments(state), *asked(state))]
             listings = [nic.rpartition("/")[0] for nic in nics]
-            if target in (vm, *nics, *listings) and 0 <= time - failed < LATE_STOP_AWAITED + LONGEST_CHAIN:
+            is_awaited = earliest <= time < latest + LATE_STOP_AWAITED + LONGEST_CHAIN
+            if is_awaited and target in (vm, *nics, *listings):
                 return True
     return False
 
