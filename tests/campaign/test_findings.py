@@ -196,6 +196,15 @@ def test_a_failure_that_a_stalled_worker_cannot_record_is_not_reported():
     assert len(history.logbook.times_of("move-failed")) == 1
 
 
+def test_a_failed_hand_over_is_reported_by_a_worker_that_dies_as_it_closes_it():
+    setup = Setup(("addresses",), addresses=("pair",))
+    acts = ((0, "create", "vm1", {ASK_ADDRESS: "pair"}, "Detach"),)
+    faults = Planted(("PUT networkinterfaces/vm1", "failed-operation"), ("drop hand-over", "crash-after"))
+    history = History(Story(setup, acts=acts), faults, timer_sweeps=0).play()
+    assert not faults.left
+    assert len(history.logbook.times_of("hand-over-failed")) == 1
+
+
 OLDER_AND_YOUNGER = ((0, "create", "vm2", A, "Detach"), CREATE)
 
 

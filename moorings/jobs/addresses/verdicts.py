@@ -19,8 +19,6 @@ from moorings.jobs.addresses.observed import (
 )
 
 _MOST_NAMED = 5
-"""Hand-overs pause once this many NICs have recently refused an address, because the NICs are unlikely to be
-the cause."""
 
 
 def warnings(seen: ObservedAddress, target: NewHolder) -> list[Verdict]:
