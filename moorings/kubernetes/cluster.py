@@ -150,11 +150,14 @@ class Cluster:
             self.mirror.want_listing()
 
     def lose_contact(self) -> None:
-        """The watch has broken, so the next reconcile must find out whether the cluster can be reached."""
+        """The watch has broken, so the next reconcile must list the nodes.
+
+        An event is no sign that the copy is current again: a resumed watch first replays what it has missed.
+        """
         if isinstance(self._nodes.last, Nodes):
             self._nodes.forget()
         if self.mirror:
-            self.mirror.lose_contact()
+            self.mirror.want_listing()
 
     def regain_contact(self) -> None:
         """A stream has opened, so the work that had to wait for the cluster is tried again."""

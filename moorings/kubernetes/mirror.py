@@ -70,10 +70,6 @@ class Mirror:
         self._snapshot = self._snapshot or Nodes.of(self._by_name.values(), self._listed_at)
         return self._snapshot
 
-    def lose_contact(self) -> None:
-        """Nothing is answered from this copy until the cluster is heard again."""
-        self._heard_at = -inf
-
     def want_listing(self) -> None:
         """Nothing is answered from this copy until the nodes are listed again."""
         self._wants_listing = True

@@ -166,8 +166,8 @@ class NodeWatch:
                     async for kind, item in events:
                         node = node_from(item, self._mirror.relevant)
                         version = int((item.metadata and item.metadata.resourceVersion) or "")
-                        self._mirror.take_event(node, version, deleted=kind == "DELETED")
                         on_open()
+                        self._mirror.take_event(node, version, deleted=kind == "DELETED")
             except TimeoutError:
                 on_open()
             except _StreamEnded:

@@ -85,9 +85,11 @@ def test_broken_connection_removes_nothing_and_is_resumed_without_a_listing(
     assert world.tags(vm) == {"team": "a"}
 
     relay.accepts = True
+    until(lambda: watching.watch.connected)
+    assert watching.listings() == 1
     watching.work()
     assert world.tags(vm) == {}
-    assert watching.listings() == 1
+    assert watching.listings() == 2, "a reconcile does not trust what the watch replays"
 
 
 def test_watch_that_is_too_old_to_resume_lists_again(world, watching, vm, cluster, label, relay, caplog):
