@@ -37,10 +37,17 @@ def _retries(evidence):
     # A person's stop during a move cannot be told from Moorings' own, so the start is still owed.
     down = list(stops(evidence, taken_over_by=("DELETE",)))
     hand_over_alerts = evidence.logbook.times_of("address-down")
+    failures = [
+        *evidence.logbook.times_of("hand-over-failed"),
+        *evidence.logbook.times_of("address-unparked"),
+    ]
+    # The end of a hand-over wakes the other jobs. Only the last counts, or hand-overs could go on for ever.
+    woken = [last for last in sorted(failures)[-1:] if _follows(last, causes)]
     deallocations = [each for each in evidence.cloud.writes if each.by_moorings and each.verb == "deallocate"]
     for time, target, verb in evidence.cloud.refused:
         if not (
-            any(0 <= time - cause < RETRIES_END_WITHIN for cause in causes)
+            _follows(time, causes)
+            or any(0 <= time - each < LONGEST_CHAIN for each in woken)
             or any(stop.deallocation.time < time < stop.until + RETRIES_END_WITHIN for stop in down)
             or any(-FUNCTION_TIMEOUT < time - alert < RETRIES_END_WITHIN for alert in hand_over_alerts)
             or (verb == "GET" and any(each.target == target and each.time < time for each in deallocations))
@@ -49,6 +56,10 @@ def _retries(evidence):
             when = time - evidence.cloud.clock.began
             yield "a call was retried without end", f"{verb} {estate.name_of(target)} at {when:.2f}"
             return
+
+
+def _follows(time, causes):
+    return any(0 <= time - cause < RETRIES_END_WITHIN for cause in causes)
 
 
 def _may_await_a_late_stop(evidence, time, target, deallocations):

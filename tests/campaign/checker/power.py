@@ -59,14 +59,36 @@ def _may_have_been_moving(evidence, stop):
     )
 
 
+def _gives_up_an_unreadable_nic(evidence, life, start):
+    """Whether this start follows a stop with no swap, a refused read of a NIC, and `move-failed`."""
+    if not (start.by_moorings and start.verb == "start" and start.took_effect):
+        return False
+    calls = [each for each in life if each.by_moorings and each.verb in ("deallocate", "PATCH", "start")]
+    earlier = [
+        each for each in calls if each.time < start.time and (each.took_effect or each.verb == "PATCH")
+    ]
+    if not earlier or earlier[-1].verb != "deallocate":
+        return False
+    stopped = earlier[-1].time
+    return any(
+        each.verb == "GET"
+        and "/networkinterfaces/" in each.target
+        and stopped < each.time <= failed < start.time
+        for failed in evidence.logbook.times_of("move-failed", start.target, since=stopped)
+        for each in evidence.cloud.refused
+    )
+
+
 def _restarts(evidence, life):
     """One stop is allowed for each new ask, each start by hand of a VM that asks, and each late call.
 
     `moorings nic resume` allows one more, since it has a failed move tried again. So does a start that
-    undoes a person's stop, which `_starts` judges: the VM may still lack its NIC then.
+    undoes a person's stop, which `_starts` judges: the VM may still lack its NIC then. So does a move that
+    is given up because its NIC cannot be read.
     """
     allowed, resumed, stopped_by_hand = 0, evidence.logbook.resumed, False
     for write in life:
+        allowed += _gives_up_an_unreadable_nic(evidence, life, write)
         if resumed and write.time > resumed:
             allowed, resumed = allowed + 1, None
         if write.by_moorings and write.verb == "start" and stopped_by_hand:
