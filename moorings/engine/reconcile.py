@@ -86,9 +86,10 @@ class Reconcile:
         subject, view = self.request.resource, self.view()
         planned = plan_one(self.limits.job, subject, view)
         if edits_of(planned.plan) and (listed_at := view.nodes_listed_at) is not None:
-            # Another worker may have written from a newer list of nodes, and this one would undo that.
+            # Another worker may have written from a newer list of nodes, and this one would undo that. Or
+            # the watch may be behind.
             recent = self.limits.recent_writes(subject, view)
-            if recent and listed_at <= recent.last:
+            if (recent and listed_at <= recent.last) or not view.nodes_still_hold():
                 self.runtime.cluster.forget_nodes()
                 self.forget_view()
                 planned = plan_one(self.limits.job, subject, view := self.view())

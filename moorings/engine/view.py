@@ -40,6 +40,7 @@ class View:
         self._known: dict[object, Any] = {}
         self._listed_by_key: dict[type[Resource], dict[str, Any]] = defaultdict(dict)
         """All that has been listed so far, whatever the scope."""
+        self._fetched: list[ResourceId] = []
         self.subject: ResourceId | None = None
         """The resource that is being planned."""
         self.failed_listings: list[Trouble] = []
@@ -70,6 +71,7 @@ class View:
 
         def read() -> R | None:
             document = self.reads.get(resource)
+            self._fetched.append(resource)
             return model.from_arm(document, direct=True) if document else None
 
         return self.once((model, resource), read)
@@ -144,6 +146,12 @@ class View:
         """None unless a job has asked for the nodes."""
         [nodes] = self._known.get((Nodes, self.subject)) or self._known.get(Nodes, [None])
         return nodes.listed_at if isinstance(nodes, Nodes) else None
+
+    def nodes_still_hold(self) -> bool:
+        """Checks the nodes of the other machines that were read, such as a pool's member that is to leave."""
+        nodes = self.nodes()
+        others = (each for each in self._fetched if each.is_a(ids.VM, ids.INSTANCE) and each != self.subject)
+        return isinstance(nodes, Trouble) or self._cluster.bears_out(nodes, others)
 
     def nodes_changed_since(self, moment: float) -> list[ResourceId]:
         """The machines whose nodes have changed. Empty unless nodes are watched."""

@@ -3,7 +3,7 @@
 import os
 from base64 import b64decode
 from collections import ChainMap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from math import inf
@@ -197,19 +197,37 @@ class Cluster:
             # Nothing is removed unless the cluster can be reached right now.
             self.version_of_nodes()
         for machine, name in names.items():
-            # A listing by name needs no right beyond those of a watch.
-            found, _ = self._list(f"Reading the node {name}", {"metadata.name": name})
-            known = nodes.by_machine.get(machine)
-            if [node.provider_id for node in found] != ([known.provider_id] if known else []):
+            found, known = self._node_called(name), nodes.by_machine.get(machine)
+            if (found and found.provider_id) != (known and known.provider_id):
                 return self.nodes(max_age=0)
             if found:
-                fresh[machine] = found[0]
+                fresh[machine] = found
             if fresh.get(machine) != known:
                 # If the node changes back before the watch has seen this, no event will say so.
                 mirror.postpone([subject])
         others: Any = nodes.by_machine
         listed_at = began if subject in fresh else nodes.listed_at
         return replace(nodes, by_machine=ChainMap(fresh, others), listed_at=listed_at)
+
+    def bears_out(self, nodes: Nodes, machines: Iterable[ResourceId]) -> bool:
+        """Whether the cluster answers, and these machines' nodes are still what the watch said."""
+        if not self.mirror:
+            return True
+        names = {each: name for each in machines if (name := self.mirror.node_name(each))}
+        if len(names) > _MOST_READ_BY_NAME:
+            listed = self.nodes(max_age=0)
+            return isinstance(listed, Nodes) and all(
+                listed.by_machine.get(each) == nodes.by_machine.get(each) for each in names
+            )
+        try:
+            return all(self._node_called(name) == nodes.by_machine.get(each) for each, name in names.items())
+        except Trouble:
+            return False
+
+    def _node_called(self, name: str) -> Node | None:
+        # A listing by name needs no right beyond those of a watch.
+        found, _ = self._list(f"Reading the node {name}", {"metadata.name": name})
+        return found[0] if found else None
 
     def version_of_nodes(self) -> int:
         """The cluster's present `resourceVersion`.

@@ -13,6 +13,7 @@ from moorings.kubernetes.nodes import Nodes, machine_of
 def no_direct_read(patch):
     """A reconcile takes the watch's word."""
     patch.setattr(Cluster, "_read_again", lambda _, nodes, *__: nodes)
+    patch.setattr(Cluster, "bears_out", lambda *_: True)
 
 
 def no_difference_between_silence_and_no_nodes(patch):

@@ -4,8 +4,10 @@ import pytest
 import yaml
 from lightkube.resources.core_v1 import Node
 
+from moorings.jobs.addresses.entries import Holding
 from moorings.kubernetes import watch
 from moorings.kubernetes.nodes import EXCLUDE_FROM_BALANCERS
+from tests.addresses.builders import LICENCE, where, with_options
 from tests.kubernetes.conftest import until
 from tests.pools.builders import balancer_pool, members
 from tests.world import codes
@@ -133,6 +135,42 @@ def test_removal_that_a_dead_watch_has_not_seen_undone_is_not_made(
     label("node-1", team="a")
     assert world.writes_during(watching.work) == []
     assert world.tags(vm) == {"team": "a"}
+
+
+def undo_unseen(world, watching, label, **labels):
+    """A listing shows node-1 without its labels. They come back while the watch is dead."""
+    watching.watch.stop()
+    label("node-1")
+    # After the second listing, the change no longer counts as recent.
+    for _ in range(2):
+        world.moorings.engine.runtime.cluster.nodes(max_age=0)
+        world.clock.sleep(1)
+    label("node-1", **labels)
+
+
+@pytest.mark.parametrize("joining", [0, 11], ids=["read by name", "too many to read by name"])
+def test_ip_based_pool_keeps_a_member_whose_node_is_back_since_the_last_listing(
+    world, watching, vm, label, joining
+):
+    pool = balancer_pool(world, "front")
+    watching.start(f"pools: [{{match: {{nodeLabels: {{team: a}}}}, pool: {pool}, by: ip}}]")
+    others = [label(f"new-{number}", team="a") and world.vm(f"new-{number}") for number in range(joining)]
+    undo_unseen(world, watching, label, team="a")
+    watching.queue.reset()
+    world.sync(pool)
+    assert members(world, pool) == set(map(world.ip, [vm, *others]))
+    written = [each for each in world.writes() if "/backendAddressPools/" in each.url]
+    assert len(written) == 1 + bool(joining)
+
+
+def test_address_stays_with_a_holder_whose_node_is_back_since_the_last_listing(world, watching, vm, label):
+    watching.start(with_options(LICENCE, "match: {nodeLabels: {team: a}}"))
+    assert where(world) == "node-1"
+    undo_unseen(world, watching, label, team="a")
+    watching.queue.reset()
+    [holding] = world.moorings.engine.runtime.journal.scan(Holding)
+    assert world.writes_during(lambda: world.sync(holding.address.subject.text)) == []
+    assert where(world) == "node-1"
 
 
 def test_removal_waits_if_the_cluster_is_lost_before_the_watch_notices(world, watching, vm, label, relay):
