@@ -1,7 +1,7 @@
 import pytest
 
 from moorings.jobs.nics import commands
-from moorings.jobs.nics.entries import Waiting
+from moorings.jobs.nics.entries import Move, Waiting
 from moorings.journal import Drop
 from moorings_sandbox import Response
 from tests.world import Killed, codes, is_write, reason
@@ -122,6 +122,45 @@ def test_agent_that_does_not_come_back_is_reported(world, db):
     world.cloud.break_agent_at_next_start(vm)
     assert codes(world.sync()) == {"agent-not-ready"}
     assert nothing_is_open(world)
+
+
+def lose_sight_of(world, vm):
+    denied = Response.error(403, "AuthorizationFailed")
+    world.intercept = lambda request, send: denied if f"{vm}?" in request.url else send(request)
+
+
+@pytest.mark.parametrize("when", ["before its stop", "after its start"])
+def test_move_that_owes_no_start_frees_its_slot_if_its_vm_can_no_longer_be_read(world, db, when):
+    world.configure("nics: {settle: 0s, maxMoves: 1}")
+    vm = world.vm("db-1", ASK)
+    world.cloud.break_agent_at_next_start(vm)
+    journal = world.moorings.engine.runtime.journal
+
+    def has_come(_):
+        return any(when == "before its stop" or move.running_since for move in journal.scan(Move))
+
+    world.once(has_come, die)
+    with pytest.raises(Killed):
+        world.sync()
+    world.restart()
+    lose_sight_of(world, vm)
+    other = world.vm("db-2", {"moorings-nic": "other"})
+    world.clock.sleep(960)
+    world.sync()
+    assert journal.scan(Move) == []
+    assert world.nics(other) == ["other"]
+    assert world.power(vm) == "running"
+
+
+def test_move_that_owes_a_start_stays_open_while_its_vm_cannot_be_read(world, db):
+    vm = world.vm("db-1", ASK)
+    stop_in_mid_move(world)
+    lose_sight_of(world, vm)
+    world.clock.sleep(3600)
+    assert "vm-left-stopped" in codes(world.sync())
+    world.intercept = None
+    world.sync()
+    assert (world.nics(vm), world.power(vm)) == (["db"], "running")
 
 
 def test_new_vm_still_moves_after_its_nic_could_not_be_created_for_hours(world, db):

@@ -15,6 +15,7 @@ SEND_WITHIN = 20
 LEASE = 30
 """After this many seconds another worker may take over an unconfirmed call. The gap allows for clock skew."""
 FAILURES_TO_HALT = 3
+_LONGEST_UNSEEN = 900
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -126,6 +127,11 @@ class Move(AboutVm, Outage):
     @property
     def owes_a_start(self) -> bool:
         return self.was_running and self.stops > 0 and self.running_since is None
+
+    def may_end_unseen(self, now: float) -> bool:
+        """Whether to close the move although its VM cannot be read, so that it keeps no slot for ever."""
+        last_step = max(self.opened, self.phase_since, self.call.decided if self.call else 0)
+        return not self.owes_a_start and now - last_step > _LONGEST_UNSEEN
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from moorings.azure.models.compute import Attachment, Vm
 from moorings.core.asks import Ask
-from moorings.core.errors import Rejected, Unreadable
+from moorings.core.errors import Rejected, Trouble, Unreadable
 from moorings.core.ids import ResourceId
 from moorings.engine.plan import Blocked, Failure, Plan, Preview, Record, Requeue, Wait
 from moorings.jobs.nics import guards
@@ -53,6 +53,8 @@ def _poll_interval(action: Action, running_for: float) -> float:
 
 def plan_move(seen: ObservedVm, move: Move, config: NicsConfig) -> Plan:
     vm, call = seen.vm, move.call
+    if seen.vm_unreadable:
+        return _end_unseen(seen, move, seen.vm_unreadable)
     move = move.entering(move.current_phase, seen.now)
     if vm is None or vm.vm_id != move.vm_id:
         astray = may_yet_stop(seen, call) or reached_namesake(call, vm)
@@ -85,6 +87,15 @@ def plan_move(seen: ObservedVm, move: Move, config: NicsConfig) -> Plan:
             return _hold_up(seen, move, str(seen.trouble), also)
         return _give_up(seen, move, "start", str(seen.trouble), also, setback=False)
     return _act(seen, vm, _advanced(seen, vm, move, config), also)
+
+
+def _end_unseen(seen: ObservedVm, move: Move, trouble: Trouble) -> Plan:
+    """Closes a move that owes no start, and whose VM has long been unreadable."""
+    swapped = move.swap_seen and not move.given_up
+    also = remember_stop(seen, move) if move.call else []
+    # Marked as failed, because it must not end a row of failures.
+    unseen = replace(move, given_up=move.given_up or str(trouble), swap_seen=swapped, failed=True)
+    return _close(seen, unseen, swapped, also)
 
 
 def is_swapped(vm: Vm, move: Move) -> bool:

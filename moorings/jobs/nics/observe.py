@@ -55,7 +55,15 @@ class Observer:
             unconfirmed, unreadable_stop = view.entry(UnconfirmedStop, resource.key), None
         except Unreadable as damage:
             unconfirmed, unreadable_stop = None, damage
-        vm = view.fetch(Vm, resource) if move or unconfirmed else view.read(Vm, resource)
+        try:
+            vm, vm_unreadable = (
+                view.fetch(Vm, resource) if move or unconfirmed else view.read(Vm, resource),
+                None,
+            )
+        except Trouble as trouble:
+            if not (move and move.may_end_unseen(view.now)):
+                raise
+            vm, vm_unreadable = None, trouble
         seen = ObservedVm(
             id=resource,
             now=view.now,
@@ -66,6 +74,7 @@ class Observer:
             unconfirmed=unconfirmed,
             trouble=unreadable_stop,
             vm=vm,
+            vm_unreadable=vm_unreadable,
             ask=self._askers.ask(vm) if vm else None,
         )
         try:

@@ -60,6 +60,8 @@ class ObservedVm:
     installation: str
     move: Move | None
     vm: Vm | None = None
+    vm_unreadable: Trouble | None = None
+    """Set only for a move that may end without its VM. Otherwise, no `vm` means that it is gone."""
     ask: Ask | BadAsk | None = None
     unconfirmed: UnconfirmedStop | None = None
     waiting: Waiting | None = None
