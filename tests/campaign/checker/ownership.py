@@ -20,7 +20,7 @@ RULE_KEYS = {key for rule in estate.RULE_TAGS.values() for key in rule} | estate
 
 def check(evidence):
     for write in evidence.cloud.writes:
-        if write.by_moorings and not _is_allowed(evidence.setup, write):
+        if write.by_moorings and not _is_allowed(evidence, write):
             yield "a write was out of bounds", evidence.at(write)
     for write in evidence.ours:
         judge = _JUDGES.get((write.kind, write.verb))
@@ -28,7 +28,8 @@ def check(evidence):
             yield harm, evidence.at(write)
 
 
-def _is_allowed(setup, write):
+def _is_allowed(evidence, write):
+    setup = evidence.setup
     jobs = setup.jobs if write.installation == setup.installation else setup.neighbour.jobs
     group = write.target.split("/")[4:5]
     match write.kind, write.verb:
@@ -37,6 +38,7 @@ def _is_allowed(setup, write):
             return job in jobs and group == ["prod"] and (not write.before or is_managed(write.before))
         case "networkinterfaces", "PUT" | "DELETE":
             may_create = write.before or write.verb == "DELETE" or write.error or write.target == _TO_CREATE
+            may_create = may_create or write.target in evidence.displaced()
             if is_parking(write.target):
                 return "addresses" in jobs and write.verb == "PUT"
             return group in (["prod"], ["net"]) and "exempt" not in write.target and may_create
