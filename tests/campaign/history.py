@@ -229,6 +229,7 @@ class History:
         worker = self.clock.actor
         if fault == f"crash-{side}" or self.clock.now() >= worker.deadline:
             self.note(f"dies {side} {label}")
+            self.logbook.deaths.append((self.clock.now(), worker.name))
             raise Killed
         left = worker.deadline - self.clock.now()
         if fault == f"stall-{side}":

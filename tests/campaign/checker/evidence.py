@@ -30,6 +30,8 @@ class Logbook:
     """When a listing was out of date or lacked items, and which worker got it."""
     lost_requests: list = field(default_factory=list)
     """The time, target and verb of each request to Azure that got no reply."""
+    deaths: list = field(default_factory=list)
+    """When a worker died, and which."""
     resumed: float | None = None
     """When `moorings nic resume` was run."""
     brief_faults: int = 0

@@ -64,9 +64,24 @@ def _was_unwanted(evidence, write, change):
     cluster, what = evidence.cloud.cluster, _CONTAINERS[change.container]
     [vm] = set(evidence.setup.crowd_names) & set(estate.name_of(change.member).split("-"))
     since = write.began - UNCONFIRMED_FOR
-    renamed = any(each.name == f"{vm}-again" and since < each.time <= write.time for each in cluster.events)
-    versions = _versions_between(cluster, since if renamed else write.began, write.time)
+    unknown = any(
+        _has_an_unknown_name(evidence, write, vm, each)
+        for each in cluster.events
+        if since < each.time <= write.time
+    )
+    versions = _versions_between(cluster, since if unknown else write.began, write.time)
     return not all(_wanted(_node_of(cluster, vm, version))[what] for version in versions)
+
+
+def _has_an_unknown_name(evidence, write, vm, event):
+    """The name is new, or the replica has started since the machine's last node of that name went."""
+    if (event.name, event.type) != (vm, "ADDED"):
+        return event.name == f"{vm}-again"
+    earlier = [
+        each for each in evidence.cloud.cluster.events if each.name == vm and each.version < event.version
+    ]
+    went = earlier[-1].time if earlier else 0
+    return any(who == write.who and went < time < write.time for time, who in evidence.logbook.deaths)
 
 
 def _left_to_the_sweep(evidence):
