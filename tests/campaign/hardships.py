@@ -61,6 +61,7 @@ def _outlast_every_retry(history):
 
 def _resume_moves(history):
     """Not at once: Moorings may only now be able to learn that a move has failed."""
+    history.logbook.healed.append(history.clock.now())
     history.clock.sleep(_BETWEEN_SWEEPS)
     history.resume_moves()
 

@@ -38,6 +38,7 @@ NO_FAULTS = {
     (32002860, "addresses"): "the last of some failed hand-overs wakes the pools job, which is refused too",
     (33200682, "outage"): "a user's NIC is taken for its VM's own and deleted, and one of its name is made",
     (34004182, "nodes"): "a replica starts while a node is gone, and its lagging watch misses the return",
+    (35005414, "addresses"): "work that waited for an unreadable row meets one 412 after the repair",
     (21000738, "brief"): "Azure takes back a person's pool member, because its VM is being deleted",
     (21000782, "brief"): "a stalled swap meets a namesake with the same ETag",
     (21002053, "brief"): "a move is given up over a minute after Azure last refused it",

@@ -32,6 +32,8 @@ class Logbook:
     """The time, target and verb of each request to Azure that got no reply."""
     deaths: list = field(default_factory=list)
     """When a worker died, and which."""
+    healed: list[float] = field(default_factory=list)
+    """When an outage ended, or an unreadable row was repaired."""
     resumed: float | None = None
     """When `moorings nic resume` was run."""
     brief_faults: int = 0

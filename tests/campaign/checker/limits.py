@@ -32,8 +32,9 @@ def check(evidence):
 
 
 def _retries(evidence):
-    """A sweep or a person's write rightly begins new tries. So does whatever may be down meanwhile."""
-    causes = [*evidence.logbook.sweeps, *(each.time for each in evidence.accepted if not each.by_moorings)]
+    """A sweep, a person's write or a trouble's end rightly begins new tries. So does whatever may be down."""
+    edits = [each.time for each in evidence.accepted if not each.by_moorings]
+    causes = [*evidence.logbook.sweeps, *edits, *evidence.logbook.healed]
     # A person's stop during a move cannot be told from Moorings' own, so the start is still owed.
     down = list(stops(evidence, taken_over_by=("DELETE",)))
     hand_over_alerts = evidence.logbook.times_of("address-down")
