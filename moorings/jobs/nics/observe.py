@@ -55,11 +55,9 @@ class Observer:
             unconfirmed, unreadable_stop = view.entry(UnconfirmedStop, resource.key), None
         except Unreadable as damage:
             unconfirmed, unreadable_stop = None, damage
+        vm_unreadable = None
         try:
-            vm, vm_unreadable = (
-                view.fetch(Vm, resource) if move or unconfirmed else view.read(Vm, resource),
-                None,
-            )
+            vm = view.fetch(Vm, resource) if move or unconfirmed else view.read(Vm, resource)
         except Trouble as trouble:
             if not (move and move.may_end_unseen(view.now)):
                 raise
