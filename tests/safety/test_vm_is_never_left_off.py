@@ -178,6 +178,34 @@ def test_vm_is_started_whichever_other_journal_entry_is_damaged(world, db, kind)
     assert world.power(vm) == "running"
 
 
+@pytest.mark.parametrize("kind", ["fleet", "waiting", "claim", "tenure", "doubt"])
+def test_entry_that_is_damaged_after_the_stop_costs_no_second_restart(world, db, kind):
+    vm = world.vm("db-1", ASK)
+    die_after_the_deallocate(world)
+    damage(world, kind, {"fleet": "fleet", "claim": db, "tenure": db}.get(kind, vm))
+    world.sync()
+    assert world.nics(vm) == ["db"]
+
+    with world.moorings.engine.runtime.journal._store._database() as database:
+        database.execute("DELETE FROM entries WHERE kind = ?", [kind])
+    assert "moved" in {each.step for each in world.sync()}
+    assert world.calls_on(vm) == ["deallocate", "update", "start"]
+
+
+def test_vm_that_still_runs_is_not_stopped_while_an_entry_of_its_move_is_damaged(world, db):
+    def die(request, send):
+        raise Killed
+
+    vm = world.vm("db-1", ASK)
+    world.once(lambda request: is_call("deallocate", request), die)
+    with pytest.raises(Killed):
+        world.sync()
+    world.restart()
+    damage(world, "fleet", "fleet")
+    assert "journal-entry-unreadable" in codes(world.sync())
+    assert (world.calls_on(vm), world.power(vm)) == ([], "running")
+
+
 def test_move_that_format_1_opened_is_finished(world, db):
     vm = world.vm("db-1", ASK)
     die_after_the_deallocate(world)

@@ -82,11 +82,21 @@ def plan_move(seen: ObservedVm, move: Move, config: NicsConfig) -> Plan:
         turned_away=move.turned_away + bool(call and call.confirmed),
         held_up_since=move.held_up_since if seen.trouble else None,
     )
-    if seen.trouble and move.phase in _BEFORE_THE_SWAP and not move.swap_seen:
+    awaits_swap = move.phase in _BEFORE_THE_SWAP and not move.swap_seen
+    if seen.trouble and awaits_swap and not _can_swap_anyway(seen, vm, move):
         if _may_clear_up(seen, move):
             return _hold_up(seen, move, str(seen.trouble), also)
         return _give_up(seen, move, "start", str(seen.trouble), also, setback=False)
     return _act(seen, vm, _advanced(seen, vm, move, config), also)
+
+
+def _can_swap_anyway(seen: ObservedVm, vm: Vm, move: Move) -> bool:
+    """Whether the move has stopped the VM and has read its NICs, so that only a journal entry is amiss.
+
+    The swap needs no entry but the move's own, and giving up now would cost the VM a second restart.
+    """
+    is_stopped = move.stops > 0 and vm.power == "deallocated"
+    return is_stopped and all(nic in seen.nics for nic in (*move.gained, *move.lost))
 
 
 def _end_unseen(seen: ObservedVm, move: Move, trouble: Trouble) -> Plan:

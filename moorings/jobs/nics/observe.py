@@ -17,7 +17,7 @@ from moorings.jobs.nics.entries import (
     Waiting,
 )
 from moorings.jobs.nics.observe_asking import AskingObserver
-from moorings.jobs.nics.observe_move import is_under_way, observe_move, operation_of
+from moorings.jobs.nics.observe_move import is_under_way, observe_move, operation_of, with_nics_to_swap
 from moorings.jobs.nics.observe_nic import observe_nic
 from moorings.jobs.nics.observed import Moving, Observed, ObservedUniform, ObservedVm
 from moorings.jobs.nics.reading import read_fleet
@@ -90,7 +90,8 @@ class Observer:
                 seen.unconfirmed and not vm.hibernated and plan_unconfirmed(seen, seen.unconfirmed)
             )
         except Unreadable as damage:
-            return replace(seen, trouble=damage)
+            seen = replace(seen, trouble=damage)
+            return with_nics_to_swap(seen, move, view) if move else seen
         if is_to_be_started or not isinstance(seen.ask, Ask):
             return seen
         try:

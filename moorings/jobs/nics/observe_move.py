@@ -42,8 +42,7 @@ def is_under_way(call: Call, operation: Operation | None, now: float) -> bool:
 def observe_move(seen: ObservedVm, move: Move, sets: SetListings, view: View) -> ObservedVm:
     vm, nics = seen.vm, [*move.gained, *move.lost]
     is_its_vm = vm is not None and vm.vm_id == move.vm_id
-    past_the_swap = move.current_phase not in ("stop", "swap") or (vm and is_swapped(vm, move))
-    if vm and is_its_vm and past_the_swap and move.owes_a_start and vm.power != "running":
+    if vm and is_its_vm and _is_past_the_swap(seen, move) and move.owes_a_start and vm.power != "running":
         return seen
     seen = replace(
         seen,
@@ -53,7 +52,20 @@ def observe_move(seen: ObservedVm, move: Move, sets: SetListings, view: View) ->
     )
     if view.direct and any(nic in seen.last_holders for nic in move.lost):
         sets.forget()  # A kept listing does not show that a stable NIC has come free.
-    for nic in nics:
+    return _with_nics(seen, move, view)
+
+
+def with_nics_to_swap(seen: ObservedVm, move: Move, view: View) -> ObservedVm:
+    """Reads what a swap needs and no more, for a move that has met a damaged journal entry."""
+    return seen if _is_past_the_swap(seen, move) else _with_nics(seen, move, view)
+
+
+def _is_past_the_swap(seen: ObservedVm, move: Move) -> bool:
+    return move.current_phase not in ("stop", "swap") or bool(seen.vm and is_swapped(seen.vm, move))
+
+
+def _with_nics(seen: ObservedVm, move: Move, view: View) -> ObservedVm:
+    for nic in (*move.gained, *move.lost):
         try:
             seen = replace(seen, nics={**seen.nics, **read_nics(view, [nic])})
         except Trouble as trouble:
