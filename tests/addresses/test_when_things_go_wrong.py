@@ -209,6 +209,31 @@ def test_an_earlier_operation_that_cannot_be_read_holds_up_no_hand_over(world):
     assert (where(world), app.engine.outages()) == ("b", [])
 
 
+@pytest.mark.parametrize(
+    ("status", "code"), [(403, "AuthorizationFailed"), (429, "TooManyRequests"), (500, "InternalServerError")]
+)
+def test_a_hand_over_whose_public_ip_becomes_unreadable_is_given_up_before_its_release(world, status, code):
+    public_ip = world.operator.public_ip("net", "sftp")
+    a, _ = candidate(world, "a", "sftp"), candidate(world, "b", "sftp")
+    world.configure(SFTP)
+    settle(world)
+    app, opened = App(world), []
+
+    def is_refused(request):
+        opened.extend(app.engine.outages())
+        return opened and "/publicIPAddresses/sftp" in request.url
+
+    answer(world, is_refused, status, code)
+    untag(world, a)
+    app.run(900)
+    assert opened and "hand-over-failed" in codes(app.outcomes)
+    assert (where(world, public_ip), app.engine.outages()) == ("a", [])
+
+    world.intercept = None
+    app.run(600)
+    assert where(world, public_ip) == "b"
+
+
 def after_the_write_to(world, nic, when, status, code):
     def then(request, send):
         answer(world, when, status, code)

@@ -7,7 +7,7 @@ from moorings.core.errors import Rejected
 from moorings.engine.plan import Effect, Failure, Plan, Record, Requeue, Wait, Wake
 from moorings.jobs.addresses import guards
 from moorings.jobs.addresses.entries import End, HandOver
-from moorings.jobs.addresses.observed import ObservedHandOver, Writing
+from moorings.jobs.addresses.observed import CannotBegin, ObservedHandOver, Writing
 from moorings.jobs.addresses.phases import LONGEST_WRITE, PHASES, PhaseName
 from moorings.jobs.addresses.steps import Add, CreateParking, NicWrite, Remove, Send
 from moorings.journal import Drop, Put
@@ -21,6 +21,19 @@ def plan_writing(seen: Writing) -> Plan:
     message = f"The address {hand_over.address} waits for Azure to finish its {hand_over.phase} step."
     # Poll at a tenth of the time so far, so that polling adds at most a tenth to Azure's own time.
     return [Wait("moving", message, min(max(1, (seen.now - hand_over.sent) // 10), 15))]
+
+
+def plan_cannot_begin(seen: CannotBegin) -> Plan:
+    """Closes the hand-over. An open one would be tried every minute for as long as the trouble lasts."""
+    hand_over = seen.hand_over
+    message = (
+        f"The hand-over of the address {hand_over.address} is given up, and has changed nothing. "
+        f"{seen.trouble}"
+    )
+    return [
+        Failure("hand-over-failed", message, facts=hand_over.facts),
+        Record(changes=[Drop(hand_over)], then=[Requeue()]),
+    ]
 
 
 def plan_hand_over(seen: ObservedHandOver) -> Plan:

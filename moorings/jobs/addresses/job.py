@@ -20,9 +20,10 @@ from moorings.jobs.addresses.candidates import candidate_of
 from moorings.jobs.addresses.config import AddressesSettings, AddressRule
 from moorings.jobs.addresses.entries import HandOver, Holding, Sighting
 from moorings.jobs.addresses.explain import Explainer
-from moorings.jobs.addresses.hand_over import plan_hand_over, plan_writing
+from moorings.jobs.addresses.hand_over import plan_cannot_begin, plan_hand_over, plan_writing
 from moorings.jobs.addresses.observe import Observer
 from moorings.jobs.addresses.observed import (
+    CannotBegin,
     Observed,
     ObservedAddress,
     ObservedBystander,
@@ -118,6 +119,8 @@ class AddressesJob(Job[Observed]):
                 return plan_hand_over(observed)
             case Writing():
                 return plan_writing(observed)
+            case CannotBegin():
+                return plan_cannot_begin(observed)
             case ObservedBystander():
                 return plan_bystander(observed)
             case ObservedUniform():

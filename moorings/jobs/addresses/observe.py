@@ -1,13 +1,12 @@
 """Reads an address, or a resource whose changes may affect one."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 
 from moorings.azure.models.compute import Instance, ScaleSet, Vm
 from moorings.azure.models.network import Nic, PublicIp
 from moorings.core import ids, marks
-from moorings.core.errors import Rejected, Trouble, Unreadable
+from moorings.core.errors import Rejected
 from moorings.core.ids import ResourceId
 from moorings.engine.view import View
 from moorings.jobs.addresses import guards, preflight
@@ -17,18 +16,15 @@ from moorings.jobs.addresses.choice import choose
 from moorings.jobs.addresses.config import AddressesSettings, AddressRule
 from moorings.jobs.addresses.entries import HandOver, Holding, Sighting
 from moorings.jobs.addresses.locate import locate, parking_space
+from moorings.jobs.addresses.observe_hand_over import observe_hand_over
 from moorings.jobs.addresses.observed import (
     Observed,
     ObservedAddress,
     ObservedBystander,
-    ObservedHandOver,
     ObservedUniform,
-    Writing,
 )
-from moorings.jobs.addresses.phases import LONGEST_WRITE
 
 _SIGHTING_LASTS = 600
-_HELPFUL_READS_AWAITED_FOR = 120
 
 
 def _namesakes(address: Address, view: View) -> list[Holding]:
@@ -63,7 +59,7 @@ class Observer:
         if resource.is_a(ids.SCALE_SET, ids.INSTANCE):
             return self._uniform(resource, view)
         if hand_over := view.entry(HandOver, resource.key):
-            return self._hand_over(hand_over, view)
+            return observe_hand_over(hand_over, self._neighbours, view)
         if not self._config.addresses:
             return ObservedBystander()
         if found := self._address_at(resource, view):
@@ -218,55 +214,6 @@ class Observer:
         yield from preflight.write_obstacles(source, view, without=leaves_with)
         if seen.parking and not target and not (seen.rule and seen.rule.retired):
             yield from preflight.write_obstacles(seen.parking, view)
-
-    # An address with an open hand-over. Nothing here depends on the rules, the listings or the cluster.
-
-    def _hand_over(self, hand_over: HandOver, view: View) -> Writing | ObservedHandOver:
-        # Some reads below are optional. Retry them at first, but then go on without them, so that a failing
-        # read cannot keep the address down.
-        done_without = Trouble if view.now - hand_over.opened > _HELPFUL_READS_AWAITED_FOR else Rejected
-        operation = None
-        # The NIC's own state also tells when a write has ended, though not why it failed.
-        with suppress(done_without):
-            operation = view.reads.operation(hand_over.operation) if hand_over.operation else None
-        if operation and operation.running and view.now - hand_over.sent < LONGEST_WRITE:
-            return Writing(hand_over=hand_over, now=view.now)
-        address, nics, vms, unreadable = hand_over.address, {}, {}, {}
-        for end in filter(None, [hand_over.source, hand_over.target, hand_over.end("parking")]):
-            try:
-                if nic := view.fetch(Nic, end.nic):
-                    nics[end.nic] = nic
-                if end.vm and (vm := view.fetch(Vm, end.vm)):
-                    vms[end.vm] = vm
-            except Trouble as trouble:
-                unreadable[end.nic] = trouble
-        public_ip, holding = None, Holding(address=address)
-        # If a pair's public IP cannot be read, the private IP moves alone and is paired again later.
-        with suppress(done_without if address.ip else Rejected):
-            public_ip = view.fetch(PublicIp, address.public_ip) if address.public_ip else None
-        can_save_holding = False
-        with suppress(Unreadable):
-            holding, can_save_holding = view.entry(Holding, address.subject.key) or holding, True
-        place, space = None, None
-        # If the subnet cannot be read, Azure's answer to the next write tells whether the address is free.
-        with suppress(done_without):
-            place = locate(address, public_ip, nics.values(), view)
-        with suppress(done_without if hand_over.target else Rejected):
-            if address.parking and address.parking not in nics and not place:
-                space = parking_space(address, self._neighbours, view)
-        return ObservedHandOver(
-            hand_over=hand_over,
-            now=view.now,
-            holding=holding,
-            can_save_holding=can_save_holding,
-            operation=operation,
-            place=place,
-            public_ip=public_ip,
-            nics=nics,
-            vms=vms,
-            unreadable=unreadable,
-            space=space,
-        )
 
     # Machines.
 

@@ -112,6 +112,14 @@ class Writing:
 
 
 @dataclass(frozen=True, kw_only=True)
+class CannotBegin:
+    """A hand-over that has sent no write, and cannot read what it needs."""
+
+    hand_over: HandOver
+    trouble: Trouble
+
+
+@dataclass(frozen=True, kw_only=True)
 class ObservedHandOver:
     hand_over: HandOver
     now: float
@@ -145,4 +153,4 @@ class ObservedUniform:
     addresses: Sequence[str]
 
 
-Observed = ObservedAddress | ObservedHandOver | Writing | ObservedBystander | ObservedUniform
+Observed = ObservedAddress | ObservedHandOver | Writing | CannotBegin | ObservedBystander | ObservedUniform
