@@ -30,6 +30,7 @@ SEEDS = {
 }
 NO_FAULTS = {
     (9000283, "outage"): "a person stops a VM during its move, and its start is then refused for long",
+    (40002485, "outage"): "the same, after Moorings' own deallocation was refused and the reply went unheard",
     (9000384, "brief"): "a person starts a stopped VM between the read and the deallocation",
     (20004283, "outage"): "a deallocation that never left is awaited while the NIC cannot be read",
     (26001960, "outage"): "the same, while the NICs of its set cannot be listed",

@@ -6,7 +6,7 @@ from collections import defaultdict
 from tests.campaign import estate
 from tests.campaign.checker.changes import changes
 from tests.campaign.checker.downtime import stops
-from tests.campaign.checker.evidence import asked, attachments
+from tests.campaign.checker.evidence import asked, attachments, is_down
 from tests.campaign.estate import FUNCTION_TIMEOUT
 
 HOUR = 3600
@@ -50,6 +50,7 @@ def _retries(evidence):
             _follows(time, causes)
             or any(0 <= time - each < LONGEST_CHAIN for each in woken)
             or any(stop.deallocation.time < time < stop.until + RETRIES_END_WITHIN for stop in down)
+            or (verb in ("GET", "start") and _is_down_and_alerted(evidence, time, target))
             or any(-FUNCTION_TIMEOUT < time - alert < RETRIES_END_WITHIN for alert in hand_over_alerts)
             or (verb == "GET" and any(each.target == target and each.time < time for each in deallocations))
             or (verb == "GET" and _may_await_a_late_stop(evidence, time, target, deallocations))
@@ -61,6 +62,12 @@ def _retries(evidence):
 
 def _follows(time, causes):
     return any(0 <= time - cause < RETRIES_END_WITHIN for cause in causes)
+
+
+def _is_down_and_alerted(evidence, time, vm):
+    """A person's stop passes for Moorings' own even if Moorings' deallocation never took effect."""
+    is_alerted = _follows(time, evidence.logbook.times_of("vm-left-stopped", vm))
+    return is_alerted and any(state and is_down(state) for state in evidence.states(vm, time, time))
 
 
 def _may_await_a_late_stop(evidence, time, target, deallocations):
