@@ -68,6 +68,20 @@ def test_failed_update_starts_the_vm_on_its_old_nic_and_does_not_try_again(world
     assert codes(world.sync()) == {"move-failed-before"}
 
 
+@pytest.mark.parametrize("heard", [True, False], ids=["heard", "unheard"])
+def test_failed_deallocation_is_reported_and_not_tried_again_when_the_vm_recovers(world, db, heard):
+    vm = world.vm("db-1", ASK)
+    world.cloud.fail_next("deallocate", vm)
+    if not heard:
+        stop_in_mid_move(world)
+    assert "move-failed" in codes(world.sync())
+
+    world.operator.start(vm)
+    assert world.properties(vm)["provisioningState"] == "Succeeded"
+    assert codes(world.sync()) == {"move-failed-before"}
+    assert (world.calls_on(vm).count("deallocate"), world.power(vm)) == (1, "running")
+
+
 def test_failed_move_is_tried_again_when_something_changes(world, db):
     vm = world.vm("db-1", ASK)
     world.once(lambda request: request.method == "PATCH", lambda *_: Response.error(400, "BadRequest"))

@@ -62,8 +62,9 @@ def plan_move(seen: ObservedVm, move: Move, config: NicsConfig) -> Plan:
             move, given_up="it was deleted", swap_seen=move.swap_seen or _swap_succeeded(seen, call)
         )
         return _close(seen, gone, False, remember_stop(seen, move) if astray else [])
+    also = remember_stop(seen, move) if may_yet_stop(seen, call) and vm.power != "deallocated" else []
     if call and (error := _failure_of(call, seen, vm)):
-        return _give_up(seen, move, PHASES[move.current_phase].after_refusal, error)
+        return _give_up(seen, move, PHASES[move.current_phase].after_refusal, error, also)
     if (vm.busy or vm.power not in guards.AT_REST) and (held_up := _while_busy(seen, vm, move)):
         return held_up
     if seen.now < move.not_before:
@@ -73,7 +74,6 @@ def plan_move(seen: ObservedVm, move: Move, config: NicsConfig) -> Plan:
         move = replace(move, was_running=vm.power == "running", agent_was_ready=vm.agent_ready)
     if call and call.action == "deallocate" and vm.power == "running":
         move = replace(move, stopped_at=None)
-    also = remember_stop(seen, move) if may_yet_stop(seen, call) and vm.power != "deallocated" else []
     move = replace(
         move,
         call=None,
@@ -260,7 +260,7 @@ def _failure_of(call: Call, seen: ObservedVm, vm: Vm) -> str:
     if seen.operation and seen.operation.status == "Failed":
         return seen.operation.error or "Azure gave no reason."
     unheard = not call.confirmed or (seen.operation and seen.operation.status == "Forgotten")
-    if unheard and call.action == "swap" and vm.state == "Failed":
+    if unheard and call.action in ("deallocate", "swap") and vm.state == "Failed":
         return "The VM was left in a failed state."
     return call.error
 
