@@ -26,6 +26,7 @@ SEEDS = {
     103885: "a deallocation that was confirmed had stopped a namesake, which was left stopped",
     107024: "the last sweep came before reclaim was due",
     20004720: "a NIC that a person put straight back in its pool was taken out again",
+    41005912: "a deallocation failed unheard, and the VM was stopped again once it had recovered",
     31514162: "a stalled worker made Moorings forget a failed swap, and the VM was stopped again",
 }
 NO_FAULTS = {
@@ -40,6 +41,7 @@ NO_FAULTS = {
     (33200682, "outage"): "a user's NIC is taken for its VM's own and deleted, and one of its name is made",
     (34004182, "nodes"): "a replica starts while a node is gone, and its lagging watch misses the return",
     (35005414, "addresses"): "work that waited for an unreadable row meets one 412 after the repair",
+    (41004469, "addresses"): "a VM is not moved off a NIC to which a person has added an IP",
     (21000738, "brief"): "Azure takes back a person's pool member, because its VM is being deleted",
     (21000782, "brief"): "a stalled swap meets a namesake with the same ETag",
     (21002053, "brief"): "a move is given up over a minute after Azure last refused it",

@@ -4,6 +4,7 @@ from fnmatch import fnmatchcase
 
 from tests.campaign import estate
 from tests.campaign.checker.evidence import (
+    addresses_on,
     asked,
     attachments,
     configuration,
@@ -73,7 +74,20 @@ def _needs_a_person(evidence, vm):
     gave_up = _was_turned_away(evidence, vm, max(resumed, creation.time))
     forbidden = power(vm) == "running" and (evidence.setup.restart == "never" or _aged_out(evidence, vm))
     is_broken = vm["properties"]["provisioningState"] == "Failed"
-    return halted or forbidden or gave_up or is_broken or any(each.verb != "start" for each in failures)
+    has_failed = is_broken or any(each.verb != "start" for each in failures)
+    return halted or forbidden or gave_up or has_failed or _would_lose_an_address(evidence, vm)
+
+
+def _would_lose_an_address(evidence, vm):
+    """Whether the last sweep refused the move, and a NIC that it would take off has an IP added by hand."""
+    is_refused = evidence.logbook.times_of("would-lose", key(vm), since=evidence.logbook.sweeps[-1])
+    return bool(is_refused) and any(
+        len(addresses_on(write.after)) > len(addresses_on(write.before)) > 0
+        and addresses_on(write.after).items() <= addresses_on(evidence.nics[nic]).items()
+        for nic in attachments(vm).keys() - asked(vm)
+        for write in evidence.on(nic)
+        if not write.by_moorings and write.verb == "PUT"
+    )
 
 
 def _was_turned_away(evidence, vm, since):
