@@ -26,6 +26,7 @@ SEEDS = {
     103885: "a deallocation that was confirmed had stopped a namesake, which was left stopped",
     107024: "the last sweep came before reclaim was due",
     20004720: "a NIC that a person put straight back in its pool was taken out again",
+    41009831: "a NIC that was left Failed by the write that made its IP static blocked its load balancer",
     41005912: "a deallocation failed unheard, and the VM was stopped again once it had recovered",
     31514162: "a stalled worker made Moorings forget a failed swap, and the VM was stopped again",
 }

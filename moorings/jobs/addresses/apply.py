@@ -8,7 +8,7 @@ from moorings.engine.job import Services
 from moorings.engine.plan import Effect, Follow, Requeue, Step, Wait
 from moorings.jobs.addresses import documents
 from moorings.jobs.addresses.config import AddressesSettings
-from moorings.jobs.addresses.steps import Add, CreateParking, NicWrite, Open, Remove, Send, Upkeep
+from moorings.jobs.addresses.steps import Add, CreateParking, NicWrite, Open, Remove, Repair, Send, Upkeep
 from moorings.journal import Put
 
 # These errors are retried, because the old NIC may not have released the IP yet. If someone else took it, the
@@ -62,6 +62,8 @@ class Applier:
                 return writes.replace_nic(write.nic.id, documents.added(write, installation))
             case Remove():
                 return writes.replace_nic(write.nic.id, documents.removed(write, installation))
+            case Repair():
+                return writes.replace_nic(write.nic.id, write.nic.editable())
             case CreateParking():
                 document = documents.parking_nic(write, self._config.resource_tags)
                 return writes.create_nic(write.address.subject, document)

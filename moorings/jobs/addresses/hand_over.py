@@ -9,7 +9,7 @@ from moorings.jobs.addresses import guards
 from moorings.jobs.addresses.entries import End, HandOver
 from moorings.jobs.addresses.observed import CannotBegin, ObservedHandOver, Writing
 from moorings.jobs.addresses.phases import LONGEST_WRITE, PHASES, PhaseName
-from moorings.jobs.addresses.steps import Add, CreateParking, NicWrite, Remove, Send
+from moorings.jobs.addresses.steps import Add, CreateParking, NicWrite, Remove, Repair, Send, Upkeep
 from moorings.journal import Drop, Put
 
 _TRIES_TO_GIVE_UP = 4
@@ -192,6 +192,29 @@ def _go_on(seen: ObservedHandOver, hand_over: HandOver, following: PhaseName | N
 
 
 def _close(seen: ObservedHandOver, hand_over: HandOver, was_undone: bool = False) -> Plan:
+    return [*_conclude(seen, hand_over, was_undone), *_repair_nics_left(seen, hand_over)]
+
+
+def _repair_nics_left(seen: ObservedHandOver, hand_over: HandOver) -> Plan:
+    """Repairs the failed NICs that the address has left, since nothing looks at them after this.
+
+    A write that fails may still show its change, and a failed NIC blocks its load balancers.
+    """
+    holder = seen.place.nic.id if seen.place and seen.place.nic else None
+    return [
+        Upkeep(
+            action="repair-nic",
+            reason=f"Write NIC {nic.id.short} again as it is, because it has failed.",
+            edits=(),
+            lane=f"repair {nic.id.key}",
+            write=Repair(nic),
+        )
+        for nic in seen.nics.values()
+        if hand_over.released is not None and nic.state == "Failed" and nic.id != holder
+    ]
+
+
+def _conclude(seen: ObservedHandOver, hand_over: HandOver, was_undone: bool) -> Plan:
     address, place, target = hand_over.address, seen.place, hand_over.target
     ends = filter(None, [target, hand_over.source, hand_over.end("parking")])
     # If it is at none of these ends, someone else took it. The next reconcile reports who.

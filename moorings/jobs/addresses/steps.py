@@ -58,7 +58,14 @@ class CreateParking:
     public_ip: PublicIp | None = None
 
 
-NicWrite = Add | Remove | CreateParking
+@dataclass(frozen=True)
+class Repair:
+    """Writes a NIC again as it stands, which is Azure's remedy for a failed one."""
+
+    nic: Nic
+
+
+NicWrite = Add | Remove | CreateParking | Repair
 
 
 @dataclass(frozen=True, kw_only=True)

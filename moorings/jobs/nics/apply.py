@@ -13,7 +13,16 @@ from moorings.core.races import until_won
 from moorings.core.tag_values import filled
 from moorings.engine.plan import Effect, Follow, Requeue, Step, Wait
 from moorings.jobs.nics.entries import LEASE, SEND_WITHIN, Call, Move, UnconfirmedStop
-from moorings.jobs.nics.steps import ChangeTag, CreateNic, DeleteNic, KeepOnDelete, KeepPublicIps, PinIp, Send
+from moorings.jobs.nics.steps import (
+    ChangeTag,
+    CreateNic,
+    DeleteNic,
+    KeepOnDelete,
+    KeepPublicIps,
+    PinIp,
+    RepairNic,
+    Send,
+)
 from moorings.jobs.nics.unconfirmed import unconfirmed_stop_of
 from moorings.journal import Journal
 
@@ -43,6 +52,8 @@ class Applier:
                     if public_ip := configuration.get("publicIPAddress"):
                         configuration["publicIPAddress"] = _outliving(public_ip["id"])
                 return [Follow(self._writes.replace_nic(nic.id, document))]
+            case RepairNic(nic=nic):
+                return [Follow(self._writes.replace_nic(nic.id, nic.editable()))]
             case ChangeTag():
                 return [Follow(self._writes.patch_tags(step.resource, step.operation, step.tags))]
             case KeepOnDelete(vm=vm, attachments=attachments):

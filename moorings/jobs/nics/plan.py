@@ -31,7 +31,7 @@ from moorings.jobs.nics.losses import WouldLose, would_lose
 from moorings.jobs.nics.observed import ObservedUniform, ObservedVm
 from moorings.jobs.nics.steps import CreateNic
 from moorings.jobs.nics.unconfirmed import plan_unconfirmed
-from moorings.jobs.nics.upkeep import NICS, keep_on_delete, pin_ip, rebuild, secure
+from moorings.jobs.nics.upkeep import NICS, keep_on_delete, make_ready, rebuild, secure
 from moorings.journal import Drop, Put
 
 
@@ -220,7 +220,7 @@ def _prepare(vm: Vm, swap: Swap, seen: ObservedVm, config: NicsConfig) -> Plan:
         for nic in swap.gains
         if nic.id not in seen.nics
     ]
-    pins = [step for nic in swap.gains for step in pin_ip(nic, seen.installation)]
+    pins = [step for nic in swap.gains for step in make_ready(nic, seen.installation)]
     preview = _preview(vm, swap)
     unsettled = config.settle - (seen.now - vm.created) if vm.created and vm.power == "running" else 0
     steps: Plan

@@ -32,6 +32,12 @@ class KeepPublicIps(Step):
 
 
 @dataclass(frozen=True, kw_only=True)
+class RepairNic(Step):
+    action: str = "repair-nic"
+    nic: Nic
+
+
+@dataclass(frozen=True, kw_only=True)
 class ChangeTag(Step):
     action: str = "tag"
     resource: ResourceId

@@ -12,7 +12,7 @@ from moorings.jobs.nics import guards, memory
 from moorings.jobs.nics.config import NicsConfig
 from moorings.jobs.nics.entries import Displaced, LastHolder, Reservation
 from moorings.jobs.nics.observed import Lost, ObservedNic
-from moorings.jobs.nics.steps import CreateNic, DeleteNic, KeepOnDelete, KeepPublicIps, PinIp
+from moorings.jobs.nics.steps import CreateNic, DeleteNic, KeepOnDelete, KeepPublicIps, PinIp, RepairNic
 from moorings.journal import Drop, Entry, Put
 
 NICS = Container("nics")
@@ -58,7 +58,27 @@ def pin_ip(nic: Nic, installation: str) -> list[PinIp]:
 
 def secure(nic: Nic, installation: str) -> list[Step]:
     """The writes that keep a stable NIC's private and public IPs from being lost."""
-    return [*pin_ip(nic, installation), *keep_public_ips(nic, installation)]
+    return [*pin_ip(nic, installation), *keep_public_ips(nic, installation)] or _repair(nic, installation)
+
+
+def make_ready(nic: Nic, installation: str) -> list[Step]:
+    """The writes that a stable NIC needs before a VM is stopped for it."""
+    return [*pin_ip(nic, installation)] or _repair(nic, installation)
+
+
+def _repair(nic: Nic, installation: str) -> list[Step]:
+    """Writes a failed NIC again as it stands, if it is of a kind that this job writes.
+
+    A write that fails may still show its change, so nothing else would repeat it. The NIC would stay Failed,
+    and block every load balancer that it is behind.
+    """
+    has_public_ip = any(each.public_ip for each in nic.configurations)
+    is_written = owner_of(nic.tags, installation) == installation if nic.owned else has_public_ip
+    if nic.state != "Failed" or not is_written:
+        return []
+    reason = f"Write NIC {nic.id.short} again as it is, because it has failed."
+    edit = Edit(Container("provisioningState"), nic.id.key, nic.guid, made_by=None)
+    return [RepairNic(reason=reason, edits=[edit], nic=nic)]
 
 
 def keep_on_delete(vm: Vm, nics: Sequence[Nic]) -> list[KeepOnDelete]:
