@@ -73,6 +73,10 @@ class Resource:
         return self.state not in ("Succeeded", "Failed", "Canceled")
 
     @property
+    def failed(self) -> bool:
+        return self.state == "Failed"
+
+    @property
     def deleting(self) -> bool:
         return self.state == "Deleting"
 

@@ -210,7 +210,7 @@ def _repair_nics_left(seen: ObservedHandOver, hand_over: HandOver) -> Plan:
             write=Repair(nic),
         )
         for nic in seen.nics.values()
-        if hand_over.released is not None and nic.state == "Failed" and nic.id != holder
+        if hand_over.released is not None and nic.failed and nic.id != holder
     ]
 
 

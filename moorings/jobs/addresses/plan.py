@@ -221,7 +221,7 @@ def _amendment(seen: ObservedAddress) -> Plan:
         "make it static": bool(address.ip and not configuration.static),
         "pair it with its public IP": bool(public_ip and configuration.public_ip != public_ip.id),
         "set its public IP to outlive the NIC": configuration.deletes_public_ip,
-        "write its NIC again, because it has failed": nic.state == "Failed",
+        "write its NIC again, because it has failed": nic.failed,
     }
     if not (changes := ", and ".join(change for change, needed in needs.items() if needed)):
         return []

@@ -260,7 +260,7 @@ def _failure_of(call: Call, seen: ObservedVm, vm: Vm) -> str:
     if seen.operation and seen.operation.status == "Failed":
         return seen.operation.error or "Azure gave no reason."
     unheard = not call.confirmed or (seen.operation and seen.operation.status == "Forgotten")
-    if unheard and call.action in ("deallocate", "swap") and vm.state == "Failed":
+    if unheard and call.action in ("deallocate", "swap") and vm.failed:
         return "The VM was left in a failed state."
     return call.error
 

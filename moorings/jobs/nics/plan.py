@@ -220,15 +220,15 @@ def _prepare(vm: Vm, swap: Swap, seen: ObservedVm, config: NicsConfig) -> Plan:
         for nic in swap.gains
         if nic.id not in seen.nics
     ]
-    pins = [step for nic in swap.gains for step in make_ready(nic, seen.installation)]
+    upkeep = [step for nic in swap.gains for step in make_ready(nic, seen.installation)]
     preview = _preview(vm, swap)
     unsettled = config.settle - (seen.now - vm.created) if vm.created and vm.power == "running" else 0
     steps: Plan
-    if creations or pins:
+    if creations or upkeep:
         # If these writes fail for an hour, the VM must still count as one that was new when it asked.
         waiting = _waiting(vm, seen, seen.waiting.code if seen.waiting else "")
         noted = [Record(changes=[Put(waiting)])] if waiting != seen.waiting else []
-        steps = [*noted, *creations, *pins, *preview]
+        steps = [*noted, *creations, *upkeep, *preview]
     elif unsettled > 0:
         message = f"{vm.id.name} is left {unsettled:.0f} s more to finish its first boot."
         steps = [*_wait(vm, Wait("settling", message, unsettled), seen), *preview]

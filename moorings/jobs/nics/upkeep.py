@@ -72,9 +72,11 @@ def _repair(nic: Nic, installation: str) -> list[Step]:
     A write that fails may still show its change, so nothing else would repeat it. The NIC would stay Failed,
     and block every load balancer that it is behind.
     """
+    if not nic.failed:
+        return []
     has_public_ip = any(each.public_ip for each in nic.configurations)
     is_written = owner_of(nic.tags, installation) == installation if nic.owned else has_public_ip
-    if nic.state != "Failed" or not is_written:
+    if not is_written:
         return []
     reason = f"Write NIC {nic.id.short} again as it is, because it has failed."
     edit = Edit(Container("provisioningState"), nic.id.key, nic.guid, made_by=None)

@@ -56,7 +56,7 @@ def set_pools(
     is_unsigned = (pool for pool in kept if pool.key not in marked.own or pool.key in marked.unsigned)
     sign = [pool for pool in is_unsigned if has_room and pool.key in own]
     # Writing a NIC again as it stands is Azure's remedy for a failed one, which blocks its whole balancer.
-    repair = nic.state == "Failed" and bool(own)
+    repair = nic.failed and bool(own)
     bookkeeping = remember(nic, seen.joined, own)
     if not (join or leave or sign or repair or seen.history.stored):
         return [*bookkeeping]
