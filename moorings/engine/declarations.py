@@ -28,6 +28,10 @@ class Container:
     """A changed rule may drop fewer members than this, even if they are all that it kept."""
 
 
+Withheld = Collection[tuple[Container, str]]
+"""The members that may be neither added nor removed now, each with its container."""
+
+
 @dataclass(frozen=True)
 class Rule:
     """One rule of the configuration, so that the engine can tell when it has changed."""
@@ -104,7 +108,7 @@ class Edit:
     the configuration allows Moorings to change it whoever made it.
     """
     source: ResourceId | None = field(default=None, kw_only=True)
-    """The machine or endpoint that the member is there for."""
+    """The machine or endpoint that the member is there for. If that is ignored, the edit is left out."""
     rules: Collection[str] = field(default=(), kw_only=True)
     """For an addition, the names of the rules that ask for it. It waits while all of those are held."""
     exempt: bool = field(default=False, kw_only=True)

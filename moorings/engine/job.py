@@ -1,13 +1,14 @@
 """The contract between the engine and a job."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Generic, TypeVar
 
 from moorings.core.errors import Trouble
 from moorings.core.ids import ResourceId
 from moorings.engine import pauses
-from moorings.engine.declarations import Container, Member, Rule
+from moorings.engine.declarations import Member, Rule
+from moorings.engine.declarations import Withheld as Withheld
 from moorings.engine.explanation import Remark
 from moorings.engine.outages import Outage, PossibleOutage
 from moorings.engine.outcome import Outcome
@@ -19,8 +20,6 @@ from moorings.engine.view import View
 Observed = TypeVar("Observed")
 Inventory = Mapping[str, Sequence[Mapping[str, object]]]
 """Tables for `moorings status`, by title."""
-Withheld = Collection[tuple[Container, str]]
-"""The members that may be neither added nor removed now, each with its container."""
 
 
 class Job(ABC, Generic[S, Observed]):

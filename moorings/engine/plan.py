@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from moorings.core.errors import Trouble
 from moorings.core.ids import ResourceId
-from moorings.engine.declarations import Claim, Edit
+from moorings.engine.declarations import Claim, Edit, Withheld
 from moorings.engine.outcome import Facts as Facts
 from moorings.journal import Change
 
@@ -217,6 +217,10 @@ def concerning(resources: Iterable[ResourceId | None], plan: Plan) -> Plan:
 
 def edits_of(plan: Plan) -> list[Edit]:
     return [edit for decision in plan if isinstance(decision, Step) for edit in decision.edits]
+
+
+def touches(decision: Decision, withheld: Withheld) -> bool:
+    return any((edit.container, edit.member) in withheld for edit in edits_of([decision]))
 
 
 def has_work(plan: Plan) -> bool:

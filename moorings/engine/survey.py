@@ -3,21 +3,30 @@
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 
 from moorings.core.errors import Trouble
 from moorings.core.ids import ResourceId
+from moorings.engine.declarations import Withheld
 from moorings.engine.job import Job
-from moorings.engine.plan import Blocked, Failure, Plan, Verdict
+from moorings.engine.plan import Blocked, Failure, Plan, Verdict, edits_of, touches
 from moorings.engine.view import View
 
 
 class Planned(NamedTuple):
-    """A job's own plan for one resource, before the limits."""
+    """A job's plan for one resource, before the limits."""
 
     subject: ResourceId
-    observed: Any
     plan: Plan
+    replan: Callable[[Withheld], Plan] = lambda _: ()
+    """Has the job plan again from the same reads. Steps that it cannot do without those members remain."""
+
+    def without(self, withheld: Withheld) -> "Planned":
+        def replan(more: Withheld) -> Plan:
+            return [each for each in self.replan({*withheld, *more}) if not touches(each, withheld)]
+
+        return Planned(self.subject, replan(()), replan) if withheld else self
 
 
 @dataclass
@@ -32,9 +41,13 @@ class Survey:
 
 
 def plan_one(job: Job[Any, Any], subject: ResourceId, view: View) -> Planned:
+    """Leaves out whatever the job would do for a source that is tagged `moorings-ignore`."""
     view.subject = subject
-    observed = job.observe(subject, view)
-    return Planned(subject, observed, job.plan(observed, ()))
+    replan = partial(job.plan, job.observe(subject, view))
+    if not (plan := replan(())):
+        return Planned(subject, ())  # Most resources are settled, and a sweep need not keep their reads.
+    ignored = {(x.container, x.member) for x in edits_of(plan) if not x.exempt and view.ignores(x.source)}
+    return Planned(subject, plan, replan).without(ignored)
 
 
 def take_survey(
@@ -61,11 +74,9 @@ def take_survey(
             survey.out_of_time = True
             break
         try:
-            planned = plan_one(job, subject, view)
-            # What was observed is needed only to plan again, and most resources are settled.
-            survey.planned.append(planned if planned.plan else Planned(subject, None, ()))
+            survey.planned.append(plan_one(job, subject, view))
         except Exception as error:
-            survey.planned.append(Planned(subject, None, [failure_for(error, f"Planning {subject.short}")]))
+            survey.planned.append(Planned(subject, [failure_for(error, f"Planning {subject.short}")]))
     return survey
 
 

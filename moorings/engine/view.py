@@ -144,11 +144,14 @@ class View:
         for listed in self._listed_by_key.values():
             listed |= {x.key: _changed(listed[x.key], new) for x in new if x.key in listed}
 
-    def guid_of(self, resource: ResourceId) -> str:
-        """Azure's unique ID for a resource that this view has read or listed. It sends no request."""
+    def seen(self, resource: ResourceId) -> Resource | None:
+        """The resource, if this view has read or listed it. It sends no request."""
         listed = (each.get(resource.key) for each in self._listed_by_key.values())
-        found = self._fetched.get(resource) or next(filter(None, listed), None)
-        return found.guid if found else ""
+        return self._fetched.get(resource) or next(filter(None, listed), None)
+
+    def ignores(self, resource: ResourceId | None) -> bool:
+        """Whether the resource was seen to have the tag `moorings-ignore`."""
+        return bool(resource and (found := self.seen(resource)) and found.tags.ignored)
 
     def machine(self, resource: ResourceId) -> Machine | None:
         return self.read(Instance, resource) if resource.is_a(ids.INSTANCE) else self.read(Vm, resource)

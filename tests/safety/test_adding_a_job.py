@@ -33,4 +33,4 @@ def test_job_is_one_folder_and_one_line_and_the_engine_holds_it_to_the_limits(tm
         capture_output=True,
         text=True,
     )
-    assert "6 passed" in result.stdout and result.returncode == 0, result.stdout + result.stderr
+    assert "8 passed" in result.stdout and result.returncode == 0, result.stdout + result.stderr

@@ -45,6 +45,26 @@ def test_it_cannot_remove_in_bulk(world):
     assert all("backup" in world.tags(vm) for vm in vms)
 
 
+def test_it_cannot_touch_what_is_ignored(world):
+    kept = [world.vm(f"web-{n}", {"role": "web"}) for n in range(6)]
+    world.configure(WEB).sync()
+    for vm in kept:
+        world.operator.tag(vm, world.tags(vm) | {"role": "db", "moorings-ignore": "true"})
+    new = world.vm("web-6", {"role": "web", "moorings-ignore": "true"})
+    assert not any(each.troubled for each in [*world.deliver(), *world.sync()])
+    assert all("backup" in world.tags(vm) for vm in kept) and "backup" not in world.tags(new)
+
+
+def test_what_is_ignored_does_not_count_towards_a_bulk_removal(world):
+    *ignored, last = (world.vm(f"web-{n}", {"role": "web"}) for n in range(6))
+    world.configure(WEB).sync()
+    for vm in ignored:
+        world.operator.tag(vm, world.tags(vm) | {"role": "db", "moorings-ignore": "true"})
+    world.operator.tag(last, world.tags(last) | {"role": "db"})
+    world.sync()
+    assert "backup" not in world.tags(last)
+
+
 def test_it_cannot_fight(world):
     world.vm("web-1", {"role": "web"})
     world.cloud.modify_tag("hourly", "backup", "hourly", only_if_present=True)

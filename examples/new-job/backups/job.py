@@ -34,9 +34,8 @@ class BackupsJob(Job[BackupsSettings, Vm | None]):
         return view.read(Vm, resource)
 
     def plan(self, observed: Vm | None, withheld: Withheld) -> Plan:
-        if observed is None or observed.tags.ignored:
+        if (vm := observed) is None:
             return []
-        vm = observed
         schedule = self._section.schedule if self._section.match.holds(vm) else None
         if vm.tags.get(TAG) == schedule:
             return []
@@ -61,7 +60,7 @@ class BackupsJob(Job[BackupsSettings, Vm | None]):
         for vm in view.listed(Vm, self.config.scopes):
             if vm.tags.get(MARK) == self.config.installation:
                 rules = [self.name] if self._section.match.holds(vm) else []
-                yield Member(BACKED_UP, vm.id.key, vm.id, None if vm.tags.ignored else rules)
+                yield Member(BACKED_UP, vm.id.key, vm.id, rules)
 
 
 JOB = BackupsJob

@@ -133,7 +133,8 @@ def update(journal: Journal, job: str, subject: ResourceId, change: Callable[[Ba
 
 def fingerprint(edit: Edit, subject: ResourceId, view: View) -> str:
     """The same write for a resource that was created anew under its name is no repeat."""
-    return digest(repr(edit.value), view.guid_of(edit.source or subject), length=8)
+    source = view.seen(edit.source or subject)
+    return digest(repr(edit.value), source.guid if source else "", length=8)
 
 
 def written_by(edits: Sequence[Edit], subject: ResourceId, view: View) -> dict[str, str]:

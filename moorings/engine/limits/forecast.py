@@ -50,7 +50,7 @@ class Forecast:
         """
         claimants: dict[str, dict[Claimant, bool]] = defaultdict(dict)
         unsettled = [each for each in survey.planned if each.plan]
-        for subject, _, plan in unsettled:
+        for subject, plan, _ in unsettled:
             for claim in (claim for decision in plan for claim in decision.claims):
                 claimants[claim.key][Claimant(claim.order, subject)] = claim.ready
         edits = [*also, *(edit for each in unsettled for edit in edits_of(each.plan))]

@@ -10,12 +10,12 @@ from typing import Any
 from moorings.core.errors import Rejected, Trouble, Unreadable
 from moorings.core.ids import ResourceId
 from moorings.engine.declarations import Claim, Edit
-from moorings.engine.job import Job, Withheld
+from moorings.engine.job import Job
 from moorings.engine.limits.backoff import BackOff, contested
 from moorings.engine.limits.forecast import FORECAST_LASTS, Claimant, Forecast
 from moorings.engine.limits.ownership import refusal_of
 from moorings.engine.limits.rejections import Rejections, rejected_in
-from moorings.engine.limits.removals.judge import Judge, distinct, touches
+from moorings.engine.limits.removals.judge import Judge, distinct
 from moorings.engine.limits.removals.tally import RecentRemovals
 from moorings.engine.limits.waitlist import Waitlisted, first_in_line, keep_places
 from moorings.engine.plan import Blocked, Decision, Failure, Plan, Preview, Step, Wait, edits_of
@@ -85,7 +85,7 @@ class Limits:
 
     def _as_far_as_allowed(self, planned: Planned, view: View) -> Planned:
         with suppress(Trouble):
-            return planned._replace(plan=self._without_refused(planned, planned.plan, (), view))
+            return planned._replace(plan=self._without_refused(planned, view))
         return planned
 
     def _forecast_that(self, will_do: Callable[[Forecast], bool], also: Iterable[Edit] = ()) -> Forecast:
@@ -106,20 +106,16 @@ class Limits:
         held = self.removals.holds(plan, view, forecast) if plan else {}
         if to_show:
             held = {key: why for key, why in held.items() if why.code != "successors-joining"}
-        if held:
-            plan = self._without(planned, held)
-        plan = self._without_refused(planned, plan, held, view)
+        plan = self._without_refused(planned.without(held), view, is_partial=bool(held))
         plan = self._without_lost(subject, [*plan, *distinct(held.values())], view, forecast)
         return [*plan, *keep_places(self.job.name, subject, plan, view)]
 
-    def _without(self, planned: Planned, withheld: Withheld) -> Plan:
-        return [each for each in self.job.plan(planned.observed, withheld) if not touches(each, withheld)]
-
     # Ownership and the back-off.
 
-    def _without_refused(self, planned: Planned, plan: Plan, held: Withheld, view: View) -> Plan:
+    def _without_refused(self, planned: Planned, view: View, is_partial: bool = False) -> Plan:
+        plan = planned.plan
         has_edits = bool(plan and edits_of(plan))
-        is_complete = not (held or any(isinstance(each, Wait | Failure) for each in plan))
+        is_complete = not (is_partial or any(isinstance(each, Wait | Failure) for each in plan))
         try:
             key = BackOff.key_for(self.job.name, planned.subject)
             entry = view.entry(BackOff, key) if has_edits or is_complete else None
@@ -129,12 +125,7 @@ class Limits:
                 raise
             return plan
         if entry and (entry.most_parts or rejected_in(entry)):
-
-            def replan(withheld: Withheld) -> Plan:
-                rest = self.job.plan(planned.observed, {*held, *withheld})
-                return [each for each in rest if not touches(each, held)]
-
-            plan = Rejections(entry, view, replan).hold(plan, may_forget=is_complete)
+            plan = Rejections(entry, view, planned.replan).hold(plan, may_forget=is_complete)
         allowed: list[Decision] = []
         refused = False
         for each in plan:
@@ -222,7 +213,7 @@ class Limits:
         # A rival that is refused, or cannot be read, must not hold up those behind it.
         with suppress(Rejected):
             planned = plan_one(self.job, rival, view)
-            plan = self._without_refused(planned, planned.plan, (), view)
+            plan = self._without_refused(planned, view)
             for blocked in (each for each in plan if isinstance(each, Blocked)):
                 raise blocked.trouble
             return next((claim for each in plan for claim in each.claims if claim.key == key), None)

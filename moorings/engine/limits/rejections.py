@@ -18,8 +18,7 @@ from moorings.core.races import until_won
 from moorings.engine.declarations import Edit
 from moorings.engine.job import Withheld
 from moorings.engine.limits.backoff import LONGEST_PAUSE, BackOff, Try, fingerprint, written_by
-from moorings.engine.limits.removals.judge import touches
-from moorings.engine.plan import Decision, Failure, Plan, Record, Refusal, Step, Verdict, Wake
+from moorings.engine.plan import Decision, Failure, Plan, Record, Refusal, Step, Verdict, Wake, touches
 from moorings.engine.view import View
 from moorings.journal import Drop, Journal
 

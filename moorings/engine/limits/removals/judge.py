@@ -9,7 +9,7 @@ from typing import Any
 from moorings.core.errors import Conflict, Trouble
 from moorings.core.races import until_won
 from moorings.engine.declarations import Container, Edit
-from moorings.engine.job import Job, Withheld
+from moorings.engine.job import Job
 from moorings.engine.limits.forecast import FORECAST_LASTS, Forecast
 from moorings.engine.limits.ownership import refusal_of
 from moorings.engine.limits.removals.census import (
@@ -21,7 +21,7 @@ from moorings.engine.limits.removals.census import (
 from moorings.engine.limits.removals.outlook import Outlook
 from moorings.engine.limits.removals.rules import RuleChanges
 from moorings.engine.limits.removals.tally import WINDOW, RecentRemovals, token_of
-from moorings.engine.plan import Blocked, Decision, Free, Plan, Step, Verdict, Wait, edits_of
+from moorings.engine.plan import Blocked, Free, Plan, Step, Verdict, Wait, edits_of
 from moorings.engine.runtime import Runtime
 from moorings.engine.view import View
 from moorings.journal import MOST_CHANGES, Drop
@@ -184,10 +184,6 @@ def _only_a_few_nodes_changed(known: Forecast, view: View) -> bool:
     changed = view.nodes_changed_since(max(known.taken_at, view.now - _JUST_CHANGED))
     saw_everything = known.saw_nodes and not (known.is_partial or known.met_trouble)
     return saw_everything and view.subject in changed and len(changed) < FEWEST_TO_HOLD
-
-
-def touches(decision: Decision, withheld: Withheld) -> bool:
-    return any((edit.container, edit.member) in withheld for edit in edits_of([decision]))
 
 
 def distinct(verdicts: Iterable[Verdict]) -> Sequence[Verdict]:

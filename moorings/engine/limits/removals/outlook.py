@@ -76,7 +76,10 @@ def _beside(holds: Sequence[RuleHold], census: Census) -> Census:
 
 def _members(job: Job[Any, Any], view: View) -> Iterator[Member | Trouble]:
     try:
-        yield from job.members(view)
+        for each in job.members(view):
+            if isinstance(each, Member) and view.ignores(each.source):
+                each = replace(each, rules=None)
+            yield each
     except Trouble as trouble:
         yield trouble
 
