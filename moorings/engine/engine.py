@@ -16,13 +16,12 @@ from moorings.engine.limits import Limits
 from moorings.engine.messages import Message, Request, Sweep
 from moorings.engine.outages import Outage
 from moorings.engine.outcome import Outcome
-from moorings.engine.plan import Blocked, Plan, Plans, Refer, Verdict
+from moorings.engine.plan import Blocked, Plan, Plans, Refer, Verdict, or_blocked
 from moorings.engine.reconcile import Reconcile
 from moorings.engine.runtime import Runtime
-from moorings.engine.scopes import missing_among
+from moorings.engine.scopes import mistakes_in
 from moorings.engine.survey import plan_one
 from moorings.engine.sweep import SAFETY_NET_SLACK, Review, sweep
-from moorings.engine.unclear_tags import unclear_tags
 from moorings.engine.view import View
 
 
@@ -125,8 +124,7 @@ class Engine:
             )
             yield from map(self.runtime.located, _outcomes_of(job, foresight.shown(job, plans), view))
         if not resources:
-            yield from missing_among(self.runtime.configured_scopes, view.missing_groups)
-            yield from unclear_tags(view)
+            yield from mistakes_in(self.runtime.configured_scopes, view)
 
     def explain(self, resource: ResourceId) -> list[JobExplanation]:
         """What each job says of the resource, and plans for it. Writes nothing."""
@@ -180,19 +178,18 @@ def _outcomes_of(job: Job[Any, Any], plans: Plans, view: View) -> Iterator[Outco
         yield from (outcome for outcome in outcomes if outcome.reason)
 
 
-def _plans_for(limits: Limits, resources: Sequence[ResourceId], view: View) -> list[tuple[ResourceId, Plan]]:
-    plans = {each: _plan_directly(limits, each, view) for each in resources if limits.job.handles(each)}
+def _plans_for(limits: Limits, resources: Sequence[ResourceId], view: View) -> Plans:
+    """Those of the resources, and of the ones that they refer to, from direct reads."""
+
+    def plan_of(subject: ResourceId) -> Plan:
+        return or_blocked(lambda: limits.hold(plan_one(limits.job, subject, view), view, to_show=True))
+
+    plans = {each: plan_of(each) for each in resources if limits.job.handles(each)}
     steps = [each for plan in plans.values() for each in plan if isinstance(each, Refer)]
-    others = (each for step in steps for each in step.resources if each not in plans)
-    referred = dict.fromkeys(filter(limits.job.handles, others))
-    return [*plans.items(), *((each, _plan_directly(limits, each, view)) for each in referred)]
-
-
-def _plan_directly(limits: Limits, subject: ResourceId, view: View) -> Plan:
-    try:
-        return limits.hold(plan_one(limits.job, subject, view), view, to_show=True)
-    except Trouble as trouble:
-        return [Blocked.of(trouble)]
+    for referred in (each for step in steps for each in step.resources):
+        if referred not in plans and limits.job.handles(referred):
+            plans[referred] = plan_of(referred)
+    return plans.items()
 
 
 def _alarms(job: Job[Any, Any], subject: ResourceId, view: View) -> Plan:

@@ -3,20 +3,17 @@
 Each resource is planned alone, and each job from what Azure holds now. A sync plans again after every step.
 """
 
+from functools import partial
 from typing import Any
 
-from moorings.core.errors import Trouble
 from moorings.engine.job import Job
-from moorings.engine.plan import Blocked, Plans, Step, Supposed
+from moorings.engine.plan import Plans, Step, Supposed, or_blocked
 from moorings.engine.view import View
 
 
 def as_shown(job: Job[Any, Any], plans: Plans, view: View) -> Plans:
     for subject, plan in job.end_result(plans):
-        try:
-            yield subject, job.unless_paused(subject, plan, view)
-        except Trouble as trouble:
-            yield subject, [Blocked.of(trouble)]
+        yield subject, or_blocked(partial(job.unless_paused, subject, plan, view))
 
 
 class Foresight:

@@ -215,6 +215,13 @@ def concerning(resources: Iterable[ResourceId | None], plan: Plan) -> Plan:
     return [replace(each, about=[*each.about, *named]) for each in plan] if named else plan
 
 
+def or_blocked(make_a_plan: Callable[[], Plan]) -> Plan:
+    try:
+        return make_a_plan()
+    except Trouble as trouble:
+        return [Blocked.of(trouble)]
+
+
 def edits_of(plan: Plan) -> list[Edit]:
     return [edit for decision in plan if isinstance(decision, Step) for edit in decision.edits]
 

@@ -42,14 +42,9 @@ class Runtime:
         return len(self.scopes.subscriptions) > 1
 
     def located(self, outcome: Outcome) -> Outcome:
-        subscription = (
-            self.spans_subscriptions and outcome.resource and ResourceId(outcome.resource).subscription
-        )
-        return (
-            replace(outcome, reason=f"{outcome.reason} (Subscription {subscription})")
-            if subscription
-            else outcome
-        )
+        if self.spans_subscriptions and (subscription := ResourceId(outcome.resource).subscription):
+            return replace(outcome, reason=f"{outcome.reason} (Subscription {subscription})")
+        return outcome
 
     def report(self, outcome: Outcome) -> None:
         """Reports an outcome. One with no reason is bookkeeping, and is skipped."""

@@ -1,8 +1,9 @@
 """Plans every job from listings, and queues a request for each resource that seems to need work."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from moorings.core.errors import Conflict, Trouble
 from moorings.core.ids import ResourceId
@@ -15,12 +16,11 @@ from moorings.engine.limits.removals.holds import Hold, MassWithdrawal
 from moorings.engine.limits.removals.tally import RecentRemovals
 from moorings.engine.messages import Request, Sweep
 from moorings.engine.outcome import Outcome
-from moorings.engine.plan import Blocked, Decision, Failure, Note, Plan, has_work
+from moorings.engine.plan import Blocked, Decision, Failure, Note, Plans, has_work, or_blocked
 from moorings.engine.runtime import Runtime
-from moorings.engine.scopes import missing_among
+from moorings.engine.scopes import mistakes_in
 from moorings.engine.shared_queue import Queued
 from moorings.engine.survey import Survey
-from moorings.engine.unclear_tags import unclear_tags
 from moorings.engine.view import View
 from moorings.journal import MOST_CHANGES, Drop
 
@@ -43,17 +43,12 @@ class Review:
         self.missed_a_listing = False
         self._said: list[object] = []
 
-    def plans(
-        self, limits: Limits, survey: Survey, forecast: Forecast
-    ) -> Iterator[tuple[ResourceId | None, Plan]]:
+    def plans(self, limits: Limits, survey: Survey, forecast: Forecast) -> Plans:
         self.missed_a_listing |= survey.cut_short
         general = [*survey.verdicts, *map(Blocked.of, self.view.skipped)]
         yield None, [each for each in general if self._is_news(each)]
         for planned in survey.planned:
-            try:
-                plan = limits.hold(planned, self.view, forecast, self._to_show)
-            except Trouble as trouble:
-                plan = [Blocked.of(trouble)]
+            plan = or_blocked(partial(limits.hold, planned, self.view, forecast, self._to_show))
             if shared := plan and [each for each in plan if self._is_shared(each)]:
                 yield None, list(filter(self._is_news, shared))
                 plan = [each for each in plan if each not in shared]
@@ -76,6 +71,8 @@ class Review:
 
 def sweep(message: Sweep, jobs: Sequence[Limits], runtime: Runtime) -> None:
     clock, review = runtime.clock, Review(runtime.view().by_page(), to_show=runtime.dry_run)
+    review.missed_a_listing = message.missed_a_listing
+    review.view.missing_groups.update(message.missing_groups)
     foresight = Foresight(review.view)
     jobs = [each for each in jobs if each.job.follows_nodes or not message.nodes_only]
     names = [each.job.name for each in jobs]
@@ -83,8 +80,7 @@ def sweep(message: Sweep, jobs: Sequence[Limits], runtime: Runtime) -> None:
     deadline = clock.now() + SWEEP_SECONDS
 
     def hand_over(job: str, last: ResourceId) -> None:
-        missed = message.missed_a_listing or review.missed_a_listing
-        missing = tuple(sorted(review.view.missing_groups.union(message.missing_groups)))
+        missed, missing = review.missed_a_listing, tuple(sorted(review.view.missing_groups))
         runtime.queue.add(
             replace(message, after=(job, last.key), missed_a_listing=missed, missing_groups=missing)
         )
@@ -144,14 +140,11 @@ def _end(message: Sweep, review: Review, runtime: Runtime) -> None:
             pauses.remind(runtime)
     for note in pauses.notes(view):
         runtime.report(note)
-    for damaged in view.skipped[reported:]:
-        runtime.report(Outcome.of("sweep", "", Blocked.of(damaged), message.event_id))
-    missing = view.missing_groups.union(message.missing_groups)
-    for failure in missing_among(runtime.configured_scopes, missing, message.event_id):
-        runtime.report(failure)
-    for refusal in unclear_tags(view, message.event_id):
-        runtime.report(refusal)
+    said = [Outcome.of("sweep", "", Blocked.of(damaged)) for damaged in view.skipped[reported:]]
+    said += mistakes_in(runtime.configured_scopes, view)
     # With a listing missing the sweep is not reported as done, so that the alert fires.
-    if not (message.missed_a_listing or review.missed_a_listing):
-        done = Outcome.of("sweep", "", Note("swept", "The sweep reached its end."), message.event_id)
-        runtime.report(replace(done, duration=runtime.clock.now() - view.now))
+    if not review.missed_a_listing:
+        done = Outcome.of("sweep", "", Note("swept", "The sweep reached its end."))
+        said.append(replace(done, duration=runtime.clock.now() - view.now))
+    for outcome in said:
+        runtime.report(replace(outcome, event_id=message.event_id))

@@ -301,26 +301,24 @@ class View:
 
         return self.once((kind, "hints"), read) if self.direct else self.entries(kind)
 
+    def _afresh(self, kind: type["View"], for_an_event: bool = False) -> "View":
+        return kind(self.reads, self._journal, self._cluster, self.scopes, self.now, for_an_event)
+
     def of_subscription(self, subscription: str) -> "View":
         """As `by_page`, for an event. `listed` leaves out all other subscriptions."""
-        narrow = ListedView(
-            self.reads, self._journal, self._cluster, self.scopes, self.now, for_an_event=True
-        )
+        narrow = self._afresh(ListedView, for_an_event=True)
         narrow._only_subscription = subscription
         return narrow
 
     def thorough(self) -> "View":
         """For a decision that must know of each group that cannot be listed."""
-        make = partial(type(self), self.reads, self._journal, self._cluster, self.scopes, self.now)
-        return self.once("thorough", make) if self.for_an_event else self
+        return self.once("thorough", lambda: self._afresh(type(self))) if self.for_an_event else self
 
     def by_page(self) -> "View":
         """A view of the same moment that answers from listings."""
 
         def make() -> View:
-            listed = ListedView(
-                self.reads, self._journal, self._cluster, self.scopes, self.now, self.for_an_event
-            )
+            listed = self._afresh(ListedView, self.for_an_event)
             listed._supposed |= {resource: list(changes) for resource, changes in self._supposed.items()}
             return listed
 
