@@ -25,7 +25,7 @@ from moorings.jobs.endpoints.owner import Owner
 from moorings.jobs.endpoints.targets.base import Content
 from moorings.jobs.nics import entries as nics
 from moorings.jobs.nics.move.entries import Fleet, LooseEnds, Move
-from moorings.jobs.pools.members import Member
+from moorings.jobs.pools.members import KnownMachine
 from moorings.journal import Entry, Journal
 from moorings.journal.history import History
 from moorings.journal.journal import Row
@@ -59,10 +59,10 @@ ENTRIES = [
         {"vm": VM, "vm_id": "1", "ask": "set etcd", "since": 1.0, "was_new": True, "code": "nic-held"}
         | {"holders": [VM]},
     ),
-    (Member, "pool-member", {"machine": VM, "nics": [NIC], "pools": []}),
+    (KnownMachine, "pool-member", {"machine": VM, "nics": [NIC], "pools": []}),
     # Added since format 1.
     (
-        Member,
+        KnownMachine,
         "pool-member",
         {"machine": VM, "nics": [NIC], "pools": [], "drained": [NIC], "ips": ["10.0.1.4"]},
     ),

@@ -1,5 +1,7 @@
 """The `pools` section."""
 
+from collections.abc import Mapping
+from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import ValidationInfo, field_validator, model_validator
@@ -59,6 +61,18 @@ class PoolRule(Section):
         return resource.is_a(ids.VM, ids.INSTANCE) and (self.match is None or self.match.may_hold(resource))
 
 
+class PoolRules:
+    """The rules that name one pool, and what they say together."""
+
+    def __init__(self, by_name: Mapping[str, PoolRule]) -> None:
+        rules = by_name.values()
+        self.by_name = by_name
+        self.are_retired = all(rule.retired for rule in rules)
+        self.need_node = any(rule.needs_node for rule in rules)
+        self.by = next((rule.by for rule in rules if rule.by != "auto"), "auto")
+        self.ip_version = next((x.ip_version for x in rules if x.ip_version and not x.retired), "")
+
+
 class PoolsSettings(Settings):
     pools: Many[PoolRule] = ()
     """Keep machines in the backend pools of load balancers and application gateways."""
@@ -73,3 +87,14 @@ class PoolsSettings(Settings):
                     f"the rules for {rule.pool.short} differ in ipVersion, and a pool has only one"
                 )
         return rules
+
+    @cached_property
+    def named_pool_rules(self) -> dict[str, PoolRule]:
+        return {f"pools[{number}]": rule for number, rule in enumerate(self.pools)}
+
+    @cached_property
+    def rules_by_pool(self) -> dict[ResourceId, PoolRules]:
+        grouped: dict[ResourceId, dict[str, PoolRule]] = {}
+        for name, rule in self.named_pool_rules.items():
+            grouped.setdefault(rule.pool, {})[name] = rule
+        return {pool: PoolRules(rules) for pool, rules in grouped.items()}

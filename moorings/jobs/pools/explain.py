@@ -14,9 +14,9 @@ from moorings.engine.explanation import Detail, Held, NearMiss, Remark, RuleChec
 from moorings.engine.mismatches import check_rule
 from moorings.engine.view import View
 from moorings.jobs.pools.config import PoolsSettings
-from moorings.jobs.pools.joined import Joined, ownership_of
-from moorings.jobs.pools.members import Member, belongs, is_excluded, is_gone, joins_by_ip, name_of
-from moorings.kubernetes.nodes import EXCLUDE_FROM_BALANCERS, Node, Nodes, node_of
+from moorings.jobs.pools.joined import ObservedNic
+from moorings.jobs.pools.members import KnownMachine, excluded_node, joins_by_ip, standing_by, wants
+from moorings.kubernetes.nodes import EXCLUDE_FROM_BALANCERS, Nodes
 from moorings.machines.state import serving_nic
 
 
@@ -27,15 +27,14 @@ def explain(
         yield Detail("Rules are matched against machines. A NIC joins the pools of the VM that it serves.")
         yield from _places_of_nic(resource, config, view)
     elif resource.is_a(ids.BALANCER_POOL):
-        for number, rule in enumerate(config.pools):
+        for name, rule in config.named_pool_rules.items():
             if rule.pool == resource:
-                yield RuleCheck(name_of(number), "empty it" if rule.retired else "fill it", True)
+                yield RuleCheck(name, "empty it" if rule.retired else "fill it", True)
     elif machine := view.machine(resource):
         yield from _rules(machine, config, nodes)
         for nic in machine.nics:
             yield from _places_of_nic(nic, config, view)
-        yield from _places_by_ip(machine, config, nodes, view)
-        yield from _kept_out_by_its_nic(machine, config, nodes, view)
+        yield from _places_of_machine(machine, config, nodes, view)
 
 
 def _rules(machine: Machine, config: PoolsSettings, nodes: Nodes | Trouble) -> Iterator[Remark]:
@@ -43,63 +42,47 @@ def _rules(machine: Machine, config: PoolsSettings, nodes: Nodes | Trouble) -> I
     unexempt = (
         replace(machine, tags=Tags(machine.tags.without(marks.IGNORE))) if machine.tags.ignored else machine
     )
-    node = node_of(machine.id, nodes)
-    for number, rule in enumerate(config.pools):
-        name, purpose = name_of(number), f"join the pool {rule.pool.short}"
+    for name, rule in config.named_pool_rules.items():
+        purpose = f"join the pool {rule.pool.short}"
         if rule.retired or rule.match is None:
             yield RuleCheck(name, purpose, False, ["the rule is retired"])
-        elif is_gone(machine):
+        elif machine.deleting:
             yield RuleCheck(name, purpose, False, ["it is being deleted"])
-        elif rule.needs_node and isinstance(node, Node) and is_excluded(node):
-            yield RuleCheck(
-                name, purpose, False, [f"its node {node.name} has the label {EXCLUDE_FROM_BALANCERS}"]
-            )
+        elif node := excluded_node(rule, machine, nodes):
+            why = f"its node {node.name} has the label {EXCLUDE_FROM_BALANCERS}"
+            yield RuleCheck(name, purpose, False, [why])
         else:
-            matches = belongs(unexempt, [rule], nodes)
-            yield from check_rule(name, purpose, matches, rule.match, unexempt, nodes)
+            yield from check_rule(name, purpose, wants(rule, unexempt, nodes), rule.match, unexempt, nodes)
 
 
 def _places_of_nic(nic_id: ResourceId, config: PoolsSettings, view: View) -> Iterator[Remark]:
     nic = view.read(nic_model(nic_id), nic_id)
     if nic is None:
         return
-    ownership = ownership_of(nic, view.entry(Joined, nic_id.key), config.installation)
+    ownership = ObservedNic.of(nic, config.installation, view).own
     for pool in nic.pools:
         if pool.key in ownership:
             yield Held(f"a place in the pool {pool.short}, by NIC {nic.id.name}")
-        elif any(rule.pool == pool for rule in config.pools):
+        elif pool in config.rules_by_pool:
             yield Detail(
                 f"Someone else put NIC {nic.id.name} in the pool {pool.short}, so it is never removed."
             )
 
 
-def _places_by_ip(
+def _places_of_machine(
     machine: Machine, config: PoolsSettings, nodes: Nodes | Trouble, view: View
 ) -> Iterator[Remark]:
-    member = view.entry(Member, machine.id.key)
-    for pool_id in dict.fromkeys(rule.pool for rule in config.pools if rule.pool.is_a(ids.BALANCER_POOL)):
-        rules = [rule for rule in config.pools if rule.pool == pool_id]
-        may_be_in_it = belongs(machine, rules, nodes) is not False or (member and pool_id in member.pools)
-        if not (pool := view.read(Pool, pool_id) if may_be_in_it else None):
-            continue
-        if address := pool.own_address(machine.id, config.installation):
+    known, nic = view.entry(KnownMachine, machine.id.key), serving_nic(machine, view.nics_of(machine))
+    for pool_id, rules in config.rules_by_pool.items():
+        action = standing_by(rules, machine, nodes).action
+        may_be_in_it = action != "out" or (known and pool_id in known.pools)
+        pool = view.read(Pool, pool_id) if may_be_in_it and pool_id.is_a(ids.BALANCER_POOL) else None
+        if pool and (address := pool.own_address(machine.id, config.installation)):
             yield Held(f"a place in the pool {pool_id.short}, by its IP {address.ip}")
-
-
-def _kept_out_by_its_nic(
-    machine: Machine, config: PoolsSettings, nodes: Nodes | Trouble, view: View
-) -> Iterator[NearMiss]:
-    """An exempt NIC is never written, and the plan says nothing of that."""
-    nics = view.nics_of(machine)
-    nic = serving_nic(machine, nics)
-    if not (nic and nic.tags.ignored):
-        return
-    for pool_id in dict.fromkeys(rule.pool for rule in config.pools if rule.pool not in nic.pools):
-        rules = [rule for rule in config.pools if rule.pool == pool_id]
-        if belongs(machine, rules, nodes):
-            pool = view.read(Pool, pool_id) if pool_id.is_a(ids.BALANCER_POOL) else None
-            if not (pool and joins_by_ip(rules, pool)):
-                yield NearMiss(
-                    f"It does not join the pool {pool_id.short}, because its NIC {nic.id.short} is tagged "
-                    f"{marks.IGNORE}."
-                )
+        # An exempt NIC is never written, and the plan says nothing of that.
+        needs_its_nic = action == "in" and not (pool and joins_by_ip(rules, pool))
+        if needs_its_nic and nic and nic.tags.ignored and pool_id not in nic.pools:
+            yield NearMiss(
+                f"It does not join the pool {pool_id.short}, because its NIC {nic.id.short} is tagged "
+                f"{marks.IGNORE}."
+            )

@@ -8,17 +8,15 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from moorings.azure.models.balancers import BackendAddress, Pool
-from moorings.azure.models.network import Nic
 from moorings.core.errors import Denied, Trouble
 from moorings.core.ids import ResourceId
+from moorings.engine.job import Withheld
 from moorings.engine.plan import Plan, Record
 from moorings.engine.view import View
 from moorings.jobs.pools.config import PoolsSettings
-from moorings.jobs.pools.joined import Joined
-from moorings.jobs.pools.members import Member
-from moorings.jobs.pools.observe import ObservedNic, observe_nic
-from moorings.jobs.pools.plan_addresses import Change, write_changes
-from moorings.jobs.pools.steps import Policy
+from moorings.jobs.pools.joined import Joined, ObservedNic, observe_nic
+from moorings.jobs.pools.members import KnownMachine
+from moorings.jobs.pools.plan_addresses import AddressChange, write_changes
 from moorings.journal import MOST_CHANGES, Drop, Put
 
 
@@ -28,15 +26,15 @@ class FormerPool:
     pool: Pool | None = None
     dangling: Mapping[ResourceId, BackendAddress] = field(default_factory=dict)
     """The addresses whose machines are gone, or no longer have that IP."""
-    left: tuple[Member, ...] = ()
+    left: tuple[KnownMachine, ...] = ()
     """The entries that still name the pool, although it has no address of their machine."""
     unreadable: Mapping[ResourceId, Denied] = field(default_factory=dict)
     """The machines of which that cannot be told."""
 
 
 def _former_pools(config: PoolsSettings, view: View) -> list[ResourceId]:
-    named = {pool for member in view.entries(Member).values() for pool in member.pools}
-    return sorted(named - {rule.pool for rule in config.pools})
+    named = {pool for member in view.entries(KnownMachine).values() for pool in member.pools}
+    return sorted(named - config.rules_by_pool.keys())
 
 
 def subjects(config: PoolsSettings, view: View) -> Iterator[ResourceId]:
@@ -45,15 +43,15 @@ def subjects(config: PoolsSettings, view: View) -> Iterator[ResourceId]:
         yield from (each.nic for each in view.entries(Joined).values())
 
 
-def observe_former_nic(nic: ResourceId, installation: str, view: View) -> ObservedNic | None:
+def observe_former_nic(nic: ResourceId, installation: str, view: View) -> ObservedNic | Joined | None:
     with suppress(Denied):
         if view.entry(Joined, nic.key):
-            return observe_nic(nic, view.read(Nic, nic), installation, view)
+            return observe_nic(nic, installation, view)
     return None
 
 
 def observe_former_pool(pool_id: ResourceId, installation: str, view: View) -> FormerPool:
-    members = [each for each in view.entries(Member).values() if pool_id in each.pools]
+    members = [each for each in view.entries(KnownMachine).values() if pool_id in each.pools]
     try:
         pool = view.read(Pool, pool_id) if members else None
     except Denied as denial:
@@ -80,14 +78,16 @@ def _dangles(address: BackendAddress, machine_id: ResourceId, view: View) -> boo
     return bool(ips) and address.ip not in ips and not machine.tags.ignored
 
 
-def plan_former_pool(seen: FormerPool, policy: Policy) -> Plan:
+def plan_former_pool(seen: FormerPool, installation: str, withheld: Withheld) -> Plan:
     entries = [replace(each, pools=tuple(x for x in each.pools if x != seen.id)) for each in seen.left]
     changes = [Put(each) if each.pools or each.nics else Drop(each) for each in entries[:MOST_CHANGES]]
     forgetting = [Record(changes=changes, lane="members")] if changes else []
     if seen.pool is None:
         return forgetting
-    removals = [Change(machine, address, None, exempt=True) for machine, address in seen.dangling.items()]
-    return [*forgetting, *write_changes(seen.pool, removals, policy)]
+    removals = [
+        AddressChange(machine, address, None, exempt=True) for machine, address in seen.dangling.items()
+    ]
+    return [*forgetting, *write_changes(seen.pool, removals, installation, withheld)]
 
 
 def orphans(config: PoolsSettings, view: View) -> Iterator[dict[str, object]]:
@@ -95,13 +95,8 @@ def orphans(config: PoolsSettings, view: View) -> Iterator[dict[str, object]]:
     for pool in _former_pools(config, view):
         with suppress(Trouble):  # The plan that `status` prints next says why.
             seen = observe_former_pool(pool, config.installation, view)
-            whys = {
-                machine: f"its machine no longer has {each.ip}" for machine, each in seen.dangling.items()
-            }
-            for machine, why in (whys | {key: str(each) for key, each in seen.unreadable.items()}).items():
-                yield {
-                    "job": "pools",
-                    "what": f"an address in the pool {pool.short}",
-                    "source": machine,
-                    "why": why,
-                }
+            whys = {machine: f"its machine no longer has {x.ip}" for machine, x in seen.dangling.items()}
+            whys |= {machine: str(denial) for machine, denial in seen.unreadable.items()}
+            what = f"an address in the pool {pool.short}"
+            for machine, why in whys.items():
+                yield {"job": "pools", "what": what, "source": machine, "why": why}

@@ -8,7 +8,7 @@ from moorings.core import ids, marks
 from moorings.core.ids import ResourceId
 from moorings.core.marks import Ownership
 from moorings.engine.plan import Refusal
-from moorings.jobs.pools.observe import Surroundings
+from moorings.jobs.pools.observe import ObservedMachine
 from moorings.jobs.pools.versions import PoolVersion, configuration_for
 
 
@@ -35,8 +35,6 @@ def contradicted(pool: ResourceId, version: PoolVersion) -> Refusal:
 
 
 def other_version(machine: ResourceId, nic: Nic, pool: Pool, version: PoolVersion) -> Refusal | None:
-    if version.is_contradicted:
-        return contradicted(pool.id, version)
     if configuration_for(nic, version.chosen) is None:
         return Refusal(
             "pool-no-address",
@@ -52,34 +50,24 @@ def other_version(machine: ResourceId, nic: Nic, pool: Pool, version: PoolVersio
     return None
 
 
-def cannot_join_by_ip(
-    machine: ResourceId, nic: Nic, pool: Pool, balancer: Balancer, around: Surroundings
-) -> Refusal | None:
+def cannot_join_by_ip(seen: ObservedMachine, nic: Nic, pool: Pool, balancer: Balancer) -> Refusal | None:
+    def refusal(code: str, why: str) -> Refusal:
+        return Refusal(code, f"{_cannot(seen.id, pool)} by IP: {why}. Remove by: ip.")
+
     if pool.synced:
-        message = (
-            f"{_cannot(machine, pool)} by IP: with syncMode: Automatic, it takes only NICs. Remove by: ip."
-        )
-        return Refusal("pool-mixed-kinds", message)
+        return refusal("pool-mixed-kinds", "with syncMode: Automatic, it takes only NICs")
     if pool.nics:
-        return Refusal("pool-mixed-kinds", f"{_cannot(machine, pool)} by IP: it holds NICs. Remove by: ip.")
+        return refusal("pool-mixed-kinds", "it holds NICs")
     if balancer.sku == "Basic":
-        return Refusal(
-            "pool-mixed-skus",
-            f"{_cannot(machine, pool)} by IP: a Basic balancer takes only NICs. Remove by: ip.",
-        )
-    return other_vnet(machine, nic, pool, around.vnets.get(balancer.id))
+        return refusal("pool-mixed-skus", "a Basic balancer takes only NICs")
+    return other_vnet(seen.id, nic, pool, seen.around.vnets.get(balancer.id))
 
 
 def cannot_join_by_nic(
-    machine: ResourceId,
-    nic: Nic,
-    pool: Pool,
-    balancer: Balancer,
-    staying: Iterable[ResourceId],
-    around: Surroundings,
-    mark: str,
+    seen: ObservedMachine, nic: Nic, pool: Pool, balancer: Balancer, staying: Iterable[ResourceId]
 ) -> Refusal | None:
-    """`staying` are the other pools that the NIC will be in, and `mark` is the tag that it will carry."""
+    """`staying` are the other pools that the NIC will be in."""
+    machine, around, mark = seen.id, seen.around, seen.nics[nic.id].own.key
     cannot = _cannot(machine, pool)
     if machine.is_a(ids.INSTANCE):
         return Refusal(
@@ -90,10 +78,8 @@ def cannot_join_by_nic(
     if pool.addresses and pool.id.is_a(ids.BALANCER_POOL):
         return Refusal("pool-mixed-kinds", f"{cannot} by NIC: it holds IP addresses. Remove by: nic.")
     if len(nic.tags) >= marks.MAX_TAGS and mark not in nic.tags:
-        return Refusal(
-            "too-many-tags",
-            f"{cannot}: NIC {nic.id.short} has no room for the {mark} tag. Remove one.",
-        )
+        message = f"{cannot}: NIC {nic.id.short} has no room for the {mark} tag. Remove one."
+        return Refusal("too-many-tags", message)
     if refusal := other_vnet(machine, nic, pool, around.vnets.get(balancer.id)):
         return refusal
     if pool.id.is_a(ids.GATEWAY_POOL):

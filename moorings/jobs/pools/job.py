@@ -8,8 +8,7 @@ from moorings.azure.models.network import Nic
 from moorings.core import ids
 from moorings.core.errors import Trouble
 from moorings.core.ids import ResourceId
-from moorings.engine import declarations
-from moorings.engine.declarations import Rule
+from moorings.engine.declarations import Member, Rule
 from moorings.engine.explanation import Remark
 from moorings.engine.job import Inventory, Job, Withheld
 from moorings.engine.nodes import about_nodes, nodes_for
@@ -19,28 +18,18 @@ from moorings.engine.scaling import Scaled, unsettled_instances
 from moorings.engine.spec import Spec
 from moorings.engine.view import View
 from moorings.jobs.pools import former
-from moorings.jobs.pools.admission import Admission
-from moorings.jobs.pools.balancers import Balancers
 from moorings.jobs.pools.config import PoolsSettings
 from moorings.jobs.pools.explain import explain
-from moorings.jobs.pools.joined import Joined
+from moorings.jobs.pools.joined import Joined, ObservedNic, forget, observe_nic
 from moorings.jobs.pools.listing import list_members
-from moorings.jobs.pools.members import Member, Rules, belongs, joins_by_ip, name_of
-from moorings.jobs.pools.observe import (
-    Observed,
-    ObservedMachine,
-    ObservedNic,
-    ObservedPool,
-    observe_machine,
-    observe_nic,
-    observe_pool,
-)
-from moorings.jobs.pools.plan import plan_machine
+from moorings.jobs.pools.members import KnownMachine, joins_by_ip, wants
+from moorings.jobs.pools.observe import ObservedMachine, ObservedPool, observe_machine, observe_pool
+from moorings.jobs.pools.plan import MachinePlanner
 from moorings.jobs.pools.plan_addresses import plan_pool
 from moorings.jobs.pools.plan_nics import plan_nic
-from moorings.jobs.pools.steps import Policy
+from moorings.jobs.pools.reader import Balancers, Reader
 
-Seen = Observed | former.FormerPool | Scaled | None
+Seen = ObservedMachine | ObservedNic | Joined | ObservedPool | former.FormerPool | Scaled | None
 
 
 class PoolsJob(Job[PoolsSettings, Seen]):
@@ -49,14 +38,14 @@ class PoolsJob(Job[PoolsSettings, Seen]):
     def __init__(self, spec: Spec[PoolsSettings], config: PoolsSettings, runtime: Runtime) -> None:
         super().__init__(spec, config, runtime)
         self._balancers = Balancers()
-        self._rules: Rules = {
-            rule.pool: [each for each in config.pools if each.pool == rule.pool] for rule in config.pools
-        }
-        self._admission = Admission(config, self._rules, self._balancers)
+        self._rules = config.rules_by_pool
         self.rules = [
-            Rule.of(name_of(number), rule, config, [rule.pool.key], drops_on_purpose=rule.retired)
-            for number, rule in enumerate(config.pools)
+            Rule.of(name, rule, config, [rule.pool.key], drops_on_purpose=rule.retired)
+            for name, rule in config.named_pool_rules.items()
         ]
+
+    def _reader(self, view: View) -> Reader:
+        return Reader(self.config, nodes_for(self, view), self._balancers, view)
 
     def handles(self, resource: ResourceId) -> bool:
         if resource.is_a(ids.VM, ids.INSTANCE, ids.SCALE_SET):
@@ -80,57 +69,43 @@ class PoolsJob(Job[PoolsSettings, Seen]):
         untouched = {nic.id.key for nic in nics} - {nic.key for nic in touched}
         for machine in view.machines(self.config.scopes):
             its_nics = [each.nic.key for each in machine.attachments]
-            if not untouched.issuperset(its_nics) or belongs(machine, self.config.pools, nodes):
+            if not untouched.issuperset(its_nics) or any(wants(x, machine, nodes) for x in self.config.pools):
                 yield machine.id
         attached = {nic.id.key for nic in nics if nic.vm}
         yield from filter(self.handles, (nic for nic in touched if nic.key not in attached))
-        yield from filter(self.handles, (member.machine for member in view.entries(Member).values()))
+        yield from filter(self.handles, (each.machine for each in view.entries(KnownMachine).values()))
 
     def observe(self, resource: ResourceId, view: View) -> Seen:
         rules, installation = self._rules, self.config.installation
         if resource.is_a(ids.SCALE_SET):
-            known = (each.machine for each in view.by_page().entries(Member).values())
+            known = (each.machine for each in view.by_page().entries(KnownMachine).values())
             return unsettled_instances(self, resource, view, known)
         if resource.is_a(ids.NIC):
-            return (
-                observe_nic(resource, view.read(Nic, resource), installation, view)
-                if rules
-                else former.observe_former_nic(resource, installation, view)
-            )
+            observe = observe_nic if rules else former.observe_former_nic
+            return observe(resource, installation, view)
         if not resource.is_a(ids.BALANCER_POOL):
-            return observe_machine(
-                resource, rules, installation, nodes_for(self, view), self._balancers, self._admission, view
-            )
+            return observe_machine(resource, self._reader(view))
         if resource not in rules:
             return former.observe_former_pool(resource, installation, view)
         pool = view.read(Pool, resource)
         if pool and view.direct:
             self._balancers.forget_if_outdated(pool)
         if pool and (pool.own_addresses(installation) or joins_by_ip(rules[resource], pool)):
-            nodes, scopes = nodes_for(self, view), self.config.scopes
-            return observe_pool(
-                pool, rules, installation, nodes, scopes, self._balancers, self._admission, view
-            )
+            return observe_pool(pool, self._reader(view))
         return None
 
     def plan(self, observed: Seen, withheld: Withheld) -> Plan:
-        config = self.config
-        policy = Policy(
-            rules=self._rules,
-            all_rules=config.pools,
-            installation=config.installation,
-            reach=config.reach,
-            withheld=withheld,
-        )
         match observed:
             case ObservedMachine():
-                return plan_machine(observed, policy)
+                return MachinePlanner(observed, self.config, withheld).plan()
             case ObservedNic():
-                return plan_nic(observed, policy)
+                return plan_nic(observed, self.config, withheld)
+            case Joined():
+                return forget(observed)
             case ObservedPool():
-                return plan_pool(observed, policy)
+                return plan_pool(observed, self.config, withheld)
             case former.FormerPool():
-                return former.plan_former_pool(observed, policy)
+                return former.plan_former_pool(observed, self.config.installation, withheld)
             case Scaled():
                 return observed.plan
             case None:
@@ -142,8 +117,8 @@ class PoolsJob(Job[PoolsSettings, Seen]):
     def can_explain(self, resource: ResourceId) -> bool:
         return bool(self._rules) and self.handles(resource) and not resource.is_a(ids.SCALE_SET)
 
-    def members(self, view: View) -> Iterator[declarations.Member | Trouble]:
-        return list_members(self.config, self._rules, nodes_for(self, view), self._balancers, view)
+    def members(self, view: View) -> Iterator[Member | Trouble]:
+        return list_members(self._reader(view))
 
     def inventory(self, view: View) -> Inventory:
         by_pool = defaultdict(list)

@@ -7,6 +7,7 @@ from moorings.azure.models.network import Nic
 from moorings.core.ids import ResourceId
 from moorings.core.marks import Ownership
 from moorings.engine.plan import Record
+from moorings.engine.view import View
 from moorings.journal import Drop, Entry, Put
 
 
@@ -37,7 +38,27 @@ def ownership_of(nic: Nic, joined: Joined | None, installation: str) -> Ownershi
     return marked.changed(add=erased, remove=()) if erased else marked
 
 
-def remember(nic: Nic, joined: Joined | None, ownership: Ownership, vm_id: str = "") -> list[Record]:
+@dataclass(frozen=True)
+class ObservedNic:
+    nic: Nic
+    joined: Joined | None
+    own: Ownership
+    """By its mark and the journal together."""
+
+    @classmethod
+    def of(cls, nic: Nic, installation: str, view: View) -> "ObservedNic":
+        joined = view.entry(Joined, nic.id.key)
+        return cls(nic, joined, ownership_of(nic, joined, installation))
+
+
+def observe_nic(nic_id: ResourceId, installation: str, view: View) -> ObservedNic | Joined | None:
+    """Of a NIC that is gone, at most its entry is left."""
+    nic = view.read(Nic, nic_id)
+    return ObservedNic.of(nic, installation, view) if nic else view.entry(Joined, nic_id.key)
+
+
+def remember(seen: ObservedNic, ownership: Ownership, vm_id: str = "") -> list[Record]:
+    nic, joined = seen.nic, seen.joined
     if nic.busy:
         return []  # It shows a write that Azure may yet take back.
     pools = tuple(pool for pool in nic.pools if pool.key in ownership.own)

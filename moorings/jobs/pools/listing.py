@@ -2,24 +2,20 @@
 
 from collections.abc import Iterator
 
-from moorings.azure.models.balancers import BackendAddress, Balancer, machine_digest
+from moorings.azure.models.balancers import BackendAddress, machine_digest
 from moorings.azure.models.network import Nic
 from moorings.core import ids
 from moorings.core.errors import Trouble
 from moorings.core.ids import ResourceId
 from moorings.engine.declarations import Member
 from moorings.engine.nodes import has_lost_its_node
-from moorings.engine.view import View
-from moorings.jobs.pools.balancers import Balancers
-from moorings.jobs.pools.config import PoolsSettings
 from moorings.jobs.pools.joined import Joined, ownership_of
-from moorings.jobs.pools.members import Rules, belongs, container_of, leaves_on_purpose, wanted_by
-from moorings.kubernetes.nodes import Nodes
+from moorings.jobs.pools.members import container_of, standing_by
+from moorings.jobs.pools.reader import Reader
 
 
-def list_members(
-    config: PoolsSettings, rules: Rules, nodes: Nodes | Trouble, balancers: Balancers, view: View
-) -> Iterator[Member | Trouble]:
+def list_members(reader: Reader) -> Iterator[Member | Trouble]:
+    config, nodes, view, rules = reader.config, reader.nodes, reader.view, reader.config.rules_by_pool
     by_digest = {machine_digest(each.id): each.id for each in view.machines(config.scopes)}
     listed, joined = view.listed(Nic, config.reach), view.entries(Joined)
 
@@ -30,11 +26,10 @@ def list_members(
         if is_fixed or not (source and source.within(config.scopes)):
             yield Member(container_of(pool), key, source, None)
             return
-        machine = view.machine(source)
-        verdict = belongs(machine, rules[pool], nodes)
-        if machine and (verdict is not False or not leaves_on_purpose(machine, rules[pool], nodes)):
-            wanting = None if verdict is None else wanted_by(machine, rules[pool], nodes, config.pools)
-            is_nodeless = any(rule.needs_node for rule in rules[pool]) and has_lost_its_node(source, nodes)
+        standing = standing_by(rules[pool], view.machine(source), nodes)
+        if not (standing.action == "out" and standing.on_purpose):
+            wanting = None if standing.action == "as-it-is" else standing.rules
+            is_nodeless = rules[pool].need_node and has_lost_its_node(source, nodes)
             yield Member(container_of(pool), key, source, wanting, lost_its_node=is_nodeless)
 
     def by_nic(pool: ResourceId, nic_id: ResourceId) -> Iterator[Member]:
@@ -52,8 +47,7 @@ def list_members(
             yield Member(container_of(pool), address.ip, None, None, is_own=False)
 
     for pool in rules:
-        balancer = balancers.of(pool, view)
-        found = balancer.pool(pool) if isinstance(balancer, Balancer) else None
+        balancer, found = reader.balancer(pool), reader.pool(pool)
         # Either the listing or the balancer may lack a NIC that the other has.
         nics = {*(nic.id for nic in listed if pool in nic.pools), *(found.nics if found else ())}
         yield from [balancer] if isinstance(balancer, Trouble) else []

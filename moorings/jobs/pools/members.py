@@ -1,8 +1,8 @@
 """Who belongs in a pool, and under what NIC or address."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, Literal, NamedTuple
 
 from moorings.azure.models.balancers import BackendAddress, Pool, address_name
 from moorings.azure.models.compute import Machine
@@ -11,17 +11,15 @@ from moorings.core.errors import Trouble
 from moorings.core.ids import ResourceId
 from moorings.engine.declarations import Container
 from moorings.engine.nodes import selects
-from moorings.jobs.pools.config import PoolRule
+from moorings.engine.plan import Verdict
+from moorings.jobs.pools.config import PoolRule, PoolRules
 from moorings.jobs.pools.versions import configuration_for
 from moorings.journal import Entry
 from moorings.kubernetes.nodes import EXCLUDE_FROM_BALANCERS, Node, Nodes, node_of
 
-Rules = Mapping[ResourceId, Sequence[PoolRule]]
-"""By pool."""
-
 
 @dataclass(frozen=True, kw_only=True)
-class Member(Entry):
+class KnownMachine(Entry):
     """The NICs and pools that a machine had, so that they can be cleaned up as soon as it is deleted.
 
     If this entry is lost, the next sweep finds them.
@@ -52,61 +50,56 @@ class Member(Entry):
         return pool.id in self.pools and has.ip in self.ips and has.version == version and is_named_so
 
 
-def belongs(machine: Machine | None, rules: Sequence[PoolRule], nodes: Nodes | Trouble) -> bool | None:
-    """Whether the machine belongs in the pool.
+class Standing(NamedTuple):
+    """What is to become of one machine in one pool."""
 
-    None means that nothing should change: the machine is ignored, or the answer depends on a node that
-    cannot be told now.
-    """
-    if machine is None or is_gone(machine):
+    action: Literal["in", "out", "as-it-is", "down"]
+    """`down` keeps it in the pool, and so keeps its connections and its way out, but sends it no new ones."""
+    verdict: Verdict | None = None
+    rules: Sequence[str] = ()
+    """The names of the rules that want it."""
+    on_purpose: bool = False
+    """Whether leaving is exempt from holds: it is gone or barred, or was there by a rule that is retired."""
+
+    @property
+    def is_barred(self) -> bool:
+        """Whether the rules want it, and yet it should get no traffic now."""
+        return bool(self.rules) and self.action != "in"
+
+
+def wants(rule: PoolRule, machine: Machine, nodes: Nodes | Trouble) -> bool | None:
+    """None means that nothing should change: the machine is ignored, or its node cannot be told now."""
+    if machine.deleting:
         return False
     if machine.tags.ignored:
         return None
-    node = node_of(machine.id, nodes)
-    is_kept_out = isinstance(node, Node) and is_excluded(node)
-    answer: bool | None = False
-    for rule in rules:
-        if rule.match and not rule.retired and not (is_kept_out and rule.match.needs_node):
-            if selected := selects(rule.match, machine, nodes):
-                return True
-            answer = None if selected is None else answer
-    return answer
+    if rule.retired or not rule.match or excluded_node(rule, machine, nodes):
+        return False
+    return selects(rule.match, machine, nodes)
 
 
-def wanted_by(
-    machine: Machine, rules: Sequence[PoolRule], nodes: Nodes | Trouble, config: Sequence[PoolRule]
-) -> list[str]:
-    """The names of those of `rules` that want the machine. `config` has all of the job's rules, in order."""
-    return [name_of(config.index(rule)) for rule in rules if belongs(machine, [rule], nodes)]
+def excluded_node(rule: PoolRule, machine: Machine, nodes: Nodes | Trouble) -> Node | None:
+    """The machine's node, if the rule selects by node and a label keeps that one out of balancers."""
+    node = node_of(machine.id, nodes) if rule.needs_node else None
+    if isinstance(node, Node) and node.labels.get(EXCLUDE_FROM_BALANCERS, "false").lower() != "false":
+        return node
+    return None
 
 
-def name_of(number: int) -> str:
-    return f"pools[{number}]"
+def standing_by(rules: PoolRules, machine: Machine | None, nodes: Nodes | Trouble) -> Standing:
+    """By the rules alone. `Admission` may yet bar a machine that they want."""
+    if machine is None or machine.deleting:
+        return Standing("out", on_purpose=True)
+    answers = {name: wants(rule, machine, nodes) for name, rule in rules.by_name.items()}
+    retired = (rule.match for rule in rules.by_name.values() if rule.retired and rule.match)
+    on_purpose = rules.are_retired or any(selects(match, machine, nodes) for match in retired)
+    if wanting := [name for name, answer in answers.items() if answer]:
+        return Standing("in", rules=wanting, on_purpose=on_purpose)
+    return Standing("as-it-is" if None in answers.values() else "out", on_purpose=on_purpose)
 
 
-def leaves_on_purpose(machine: Machine | None, rules: Sequence[PoolRule], nodes: Nodes | Trouble) -> bool:
-    """Whether a machine that does not belong is gone, or was there by a rule that is retired."""
-    if machine is None or is_gone(machine) or is_retired(rules):
-        return True
-    retired = (rule.match for rule in rules if rule.retired and rule.match)
-    return any(selects(match, machine, nodes) for match in retired)
-
-
-def is_excluded(node: Node) -> bool:
-    return node.labels.get(EXCLUDE_FROM_BALANCERS, "false").lower() != "false"
-
-
-def joins_by_ip(rules: Sequence[PoolRule], pool: Pool) -> bool:
-    chosen = next((rule.by for rule in rules if rule.by != "auto"), "auto")
-    return chosen == "ip" or (chosen == "auto" and pool.is_ip_based)
-
-
-def is_retired(rules: Sequence[PoolRule]) -> bool:
-    return all(rule.retired for rule in rules)
-
-
-def is_gone(machine: Machine | None) -> bool:
-    return machine is None or machine.deleting
+def joins_by_ip(rules: PoolRules, pool: Pool) -> bool:
+    return rules.by == "ip" or (rules.by == "auto" and pool.is_ip_based)
 
 
 def container_of(pool: ResourceId) -> Container:

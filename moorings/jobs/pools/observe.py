@@ -1,4 +1,4 @@
-"""Reads a machine, a NIC or an IP-based pool."""
+"""Reads a machine or an IP-based pool."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -10,14 +10,14 @@ from moorings.azure.models.network import Nic, PublicIp, nic_model
 from moorings.core import ids
 from moorings.core.errors import Denied, Rejected, Trouble
 from moorings.core.ids import ResourceId
-from moorings.core.marks import Ownership
 from moorings.engine.view import View
-from moorings.jobs.pools.admission import Admission, Barred
-from moorings.jobs.pools.balancers import Balancers
-from moorings.jobs.pools.joined import Joined, ownership_of
-from moorings.jobs.pools.members import Member, Rules, address_for, belongs, differ, is_retired
+from moorings.jobs.pools.admission import Admission
+from moorings.jobs.pools.config import PoolRules
+from moorings.jobs.pools.joined import ObservedNic
+from moorings.jobs.pools.members import KnownMachine, Standing, address_for, differ
+from moorings.jobs.pools.reader import Reader
 from moorings.jobs.pools.strays import trace
-from moorings.jobs.pools.versions import PoolVersion, configured_version, is_dual_stack
+from moorings.jobs.pools.versions import PoolVersion, is_dual_stack
 from moorings.kubernetes.nodes import Nodes
 from moorings.machines.state import keys_of, serving_nic
 
@@ -26,20 +26,14 @@ from moorings.machines.state import keys_of, serving_nic
 class Surroundings:
     """The balancers that a plan involves, and what else Azure's rules for joining them depend on."""
 
-    balancers: Mapping[ResourceId, Balancer | Trouble | None] = field(default_factory=dict)
-    vnets: Mapping[ResourceId, ResourceId] = field(default_factory=dict)
+    balancers: Mapping[ResourceId, Balancer | Trouble | None]
+    vnets: Mapping[ResourceId, ResourceId | None] = field(default_factory=dict)
     """The VNet of each balancer that is tied to one."""
     public_ips: tuple[PublicIp, ...] = ()
 
-
-@dataclass(frozen=True, kw_only=True)
-class ObservedNic:
-    nic: Nic | None
-    installation: str
-    joined: Joined | None
-
-    def ownership(self, nic: Nic) -> Ownership:
-        return ownership_of(nic, self.joined, self.installation)
+    def pool(self, pool_id: ResourceId) -> Pool | None:
+        balancer = self.balancers.get(pool_id.parent)
+        return balancer.pool(pool_id) if isinstance(balancer, Balancer) else None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,48 +43,45 @@ class ObservedMachine:
     machine: Machine | None
     nodes: Nodes | Trouble
     alone: bool
-    member: Member | None
-    nics: Mapping[ResourceId, Nic] = field(default_factory=dict)
-    about_nics: Mapping[ResourceId, ObservedNic] = field(default_factory=dict)
-    versions: Mapping[ResourceId, PoolVersion | Trouble] = field(default_factory=dict)
-    """The IP versions of the pools that it is to join, or may have joined with the wrong address."""
-    around: Surroundings = field(default_factory=Surroundings)
-    barred: Mapping[ResourceId, Barred] = field(default_factory=dict)
-    """By pool."""
-    to_drain_or_restore: tuple[Pool, ...] = ()
-    drained_by_others: frozenset[str] = frozenset()
+    known: KnownMachine
+    """If the journal has none, an empty one with no version."""
+    standings: Mapping[ResourceId, Standing]
+    """In each pool that has rules."""
+    nics: Mapping[ResourceId, ObservedNic]
+    serving: Nic | None
+    versions: Mapping[ResourceId, PoolVersion | Trouble]
+    """Of the pools that it is to join, or may have joined with the wrong address. `Trouble` also stands for a
+    balancer that cannot be read."""
+    around: Surroundings
+    to_drain_or_restore: tuple[Pool, ...]
+    drained_by_others: frozenset[str]
     """Of the NICs and IPs that it was drained as, those that are now another draining machine's."""
-    down_by_others: tuple[ResourceId, ...] = ()
+    down_by_others: tuple[ResourceId, ...]
     """The pools in which its admin state is Down, although Moorings is not known to have set that."""
+
+    @property
+    def keys(self) -> set[str]:
+        return keys_of([each.nic for each in self.nics.values()])
 
 
 @dataclass(frozen=True, kw_only=True)
 class ObservedPool:
     pool: Pool
     version: PoolVersion
-    vnet: ResourceId | None = None
-    nodes: Nodes | Trouble
-    machines: Mapping[ResourceId, tuple[Machine | None, Nic | None]] = field(default_factory=dict)
+    vnet: ResourceId | None
+    machines: Mapping[ResourceId, tuple[Standing, Nic | None]]
     """The machines whose address may have to change, each with the NIC that it is known by."""
-    unrecorded: frozenset[ResourceId] = frozenset()
-    """Those of `machines` that have no `Member` entry."""
-    strays: Mapping[BackendAddress, bool] = field(default_factory=dict)
+    unrecorded: frozenset[ResourceId]
+    """Those of `machines` that have no entry in the journal."""
+    strays: Mapping[BackendAddress, bool]
     """This installation's addresses that belong to no machine of the scope, and whether theirs is gone."""
-    barred: Mapping[ResourceId, Barred] = field(default_factory=dict)
-    """By machine."""
-
-
-Observed = ObservedMachine | ObservedNic | ObservedPool
 
 
 def _vnet_of(balancer: Balancer, view: View) -> ResourceId | None:
     """The VNet that the balancer serves. Azure ties a public balancer to the VNet of its first member."""
     for pool in balancer.pools:
-        if (
-            known := balancer.vnet
-            or pool.vnet
-            or next((each.vnet for each in pool.addresses if each.vnet), None)
-        ):
+        of_addresses = (each.vnet for each in pool.addresses if each.vnet)
+        if known := balancer.vnet or pool.vnet or next(of_addresses, None):
             return known
     member = next((nic for pool in balancer.pools for nic in pool.nics), None)
     try:
@@ -100,36 +91,23 @@ def _vnet_of(balancer: Balancer, view: View) -> ResourceId | None:
     return nic.vnet if nic else None
 
 
-def observe_nic(nic_id: ResourceId, nic: Nic | None, installation: str, view: View) -> ObservedNic:
-    return ObservedNic(
-        nic=nic,
-        installation=installation,
-        joined=view.entry(Joined, nic_id.key),
-    )
-
-
-def _version_of(
-    pool_id: ResourceId,
-    rules: Rules,
-    installation: str,
-    reader: Balancers,
-    view: View,
-    dual_stack: bool = False,
-) -> PoolVersion:
+def _version_of(pool_id: ResourceId, reader: Reader, dual_stack: bool = False) -> PoolVersion:
     """Finds the pool's IP version.
 
     It reads another member's NIC only for a `dual_stack` machine, to save a request.
     """
+    view, installation = reader.view, reader.config.installation
 
     def read() -> PoolVersion:
-        if isinstance(balancer := reader.of(pool_id, view), Trouble):
+        if isinstance(balancer := reader.balancer(pool_id), Trouble):
             raise balancer
-        if not (balancer and (pool := balancer.pool(pool_id))):
+        # An Application Gateway reaches its pools over IPv4, whatever its frontends are.
+        if not (balancer and (pool := balancer.pool(pool_id))) or pool_id.is_a(ids.GATEWAY_POOL):
             return PoolVersion()
         frontend = balancer.frontends.get(pool_id)
-        of_frontend = reader.version_of(frontend, view) if frontend else ""
+        of_frontend = reader.balancers.version_of(frontend, view) if frontend else ""
         version = PoolVersion(
-            configured=configured_version(rules[pool_id]),
+            configured=reader.config.rules_by_pool[pool_id].ip_version,
             of_frontend=of_frontend,
             frontend_unread=bool(frontend and not of_frontend),
         )
@@ -153,109 +131,97 @@ def _with_nic_member(version: PoolVersion, pool: Pool, installation: str, view: 
         with suppress(Rejected):
             nic = view.read(nic_model(member), member)
             if nic and (joined := next((each for each in nic.configurations if pool.id in each.pools), None)):
-                own = pool.id.key in ownership_of(nic, view.entry(Joined, member.key), installation)
-                return replace(
-                    version,
-                    of_members=joined.version,
-                    own_member=nic if own and not nic.tags.ignored else None,
-                )
+                is_own = pool.id.key in ObservedNic.of(nic, installation, view).own and not nic.tags.ignored
+                return replace(version, of_members=joined.version, own_member=nic if is_own else None)
     return version
 
 
 def _versions(
-    wanted: Iterable[ResourceId], nic: Nic, rules: Rules, installation: str, reader: Balancers, view: View
+    wanted: Iterable[ResourceId], nic: Nic, reader: Reader
 ) -> dict[ResourceId, PoolVersion | Trouble]:
     versions: dict[ResourceId, PoolVersion | Trouble] = {}
     dual_stack = is_dual_stack(nic)
     for pool in wanted:
         joining = pool not in nic.pools
-        # An Application Gateway reaches its pools over IPv4, whatever its frontends are.
-        if (joining or dual_stack or configured_version(rules[pool]) == "IPv6") and pool.is_a(
-            ids.BALANCER_POOL
-        ):
+        may_be_wrong = dual_stack or reader.config.rules_by_pool[pool].ip_version == "IPv6"
+        if joining or (may_be_wrong and pool.is_a(ids.BALANCER_POOL)):
             try:
-                versions[pool] = _version_of(pool, rules, installation, reader, view, dual_stack and joining)
+                versions[pool] = _version_of(pool, reader, dual_stack and joining)
             except Trouble as trouble:
                 versions[pool] = trouble
     return versions
 
 
-def observe_machine(
-    resource: ResourceId,
-    rules: Rules,
-    installation: str,
-    nodes: Nodes | Trouble,
-    reader: Balancers,
-    admission: Admission,
-    view: View,
-) -> ObservedMachine:
-    member, machine = view.entry(Member, resource.key), view.machine(resource)
-    seen = ObservedMachine(
-        id=resource, now=view.now, machine=machine, nodes=nodes, alone=view.direct, member=member
-    )
-    wanted = [pool for pool, its_rules in rules.items() if belongs(machine, its_rules, nodes)]
-    barred = {
-        pool: bar for pool in wanted if machine and (bar := admission.barred(machine, pool, nodes, view))
-    }
-    wanted = [pool for pool in wanted if pool not in barred]
-    down = {*(pool for pool in barred if barred[pool].action == "down"), *(member.drained if member else ())}
+def observe_machine(resource: ResourceId, reader: Reader) -> ObservedMachine:
+    view, rules = reader.view, reader.config.rules_by_pool
+    known = view.entry(KnownMachine, resource.key) or KnownMachine(machine=resource, nics=(), pools=())
+    machine = view.machine(resource)
+    standings = {pool: Admission(pool, reader).standing(machine) for pool in rules}
+    wanted = [pool for pool, each in standings.items() if each.action == "in"]
+    down = {*(pool for pool, each in standings.items() if each.action == "down"), *known.drained}
     # Even a machine that never joined a pool may have been handed a NIC that is in one.
     nics = view.nics_of(machine) if machine else {}
     serving = serving_nic(machine, nics) if machine else None
     joining = [pool for pool in wanted if serving and pool not in serving.pools]
     # The balancer of a pool that bars it has been read anyway, and shows what a fresh journal does not.
-    leaving = [x for x in rules if x in barred or (x not in wanted and _may_hold_address(x, rules, seen))]
-    balancers = {pool.parent: reader.of(pool, view) for pool in (*joining, *leaving)}
-    return replace(
-        seen,
-        nics=nics,
-        barred=barred,
-        to_drain_or_restore=tuple(_readable(sorted(down), rules, view)),
-        drained_by_others=_drained_by_others(member, nics.values(), view),
-        down_by_others=tuple(x for x in wanted if x not in down and _is_down(nics.values(), x, reader, view)),
-        about_nics={each: observe_nic(each, nic, installation, view) for each, nic in nics.items()},
-        versions=_versions(wanted, serving, rules, installation, reader, view) if serving else {},
-        around=_surroundings(balancers, joining, resource, serving, installation, reader, view),
+    leaving = [
+        pool
+        for pool, each in standings.items()
+        if each.is_barred or (not each.rules and _may_hold_address(pool, rules[pool], known, machine))
+    ]
+    balancers = {pool.parent: reader.balancer(pool) for pool in (*joining, *leaving)}
+    return ObservedMachine(
+        id=resource,
+        now=view.now,
+        machine=machine,
+        nodes=reader.nodes,
+        alone=view.direct,
+        known=known,
+        standings=standings,
+        to_drain_or_restore=tuple(_readable(sorted(down), reader)),
+        drained_by_others=_drained_by_others(known, nics.values(), view),
+        down_by_others=tuple(x for x in wanted if x not in down and _is_down(nics.values(), x, reader)),
+        nics={each: ObservedNic.of(nic, reader.config.installation, view) for each, nic in nics.items()},
+        serving=serving,
+        versions=_versions(wanted, serving, reader) if serving else {},
+        around=_surroundings(balancers, joining, resource, serving, reader),
     )
 
 
-def _readable(pools: Iterable[ResourceId], rules: Rules, view: View) -> Iterator[Pool]:
+def _readable(pools: Iterable[ResourceId], reader: Reader) -> Iterator[Pool]:
     """The right to a pool may have gone with its rule."""
     for pool in pools:
-        with suppress(*([] if pool in rules else [Denied])):
-            yield from filter(None, [view.read(Pool, pool)])
+        with suppress(*([] if pool in reader.config.rules_by_pool else [Denied])):
+            yield from filter(None, [reader.view.read(Pool, pool)])
 
 
-def _drained_by_others(member: Member | None, nics: Collection[Nic], view: View) -> frozenset[str]:
-    if not (member and member.drained_as and (former := frozenset(member.drained_as) - keys_of(nics))):
+def _drained_by_others(known: KnownMachine, nics: Collection[Nic], view: View) -> frozenset[str]:
+    if not (known.drained_as and (former := frozenset(known.drained_as) - keys_of(nics))):
         return frozenset()
-    others = (each for each in view.hints(Member).values() if each.machine != member.machine)
+    others = (each for each in view.hints(KnownMachine).values() if each.machine != known.machine)
     heirs = filter(None, (view.machine(x.machine) for x in others if not former.isdisjoint(x.drained_as)))
     return former & keys_of([nic for x in heirs if x.tags.draining for nic in view.nics_of(x).values()])
 
 
-def _is_down(nics: Collection[Nic], pool_id: ResourceId, reader: Balancers, view: View) -> bool:
+def _is_down(nics: Collection[Nic], pool_id: ResourceId, reader: Reader) -> bool:
     """An event is spared the read. The balancer may be a cached one, so the pool itself has the last word."""
 
     def is_down_in(pool: Pool | None) -> bool:
         return bool(pool and pool.down and pool.down & keys_of(nics))
 
-    if view.for_an_event or not pool_id.is_a(ids.BALANCER_POOL):
+    if reader.view.for_an_event or not pool_id.is_a(ids.BALANCER_POOL):
         return False
-    balancer = reader.of(pool_id, view)
-    seems_so = isinstance(balancer, Balancer) and is_down_in(balancer.pool(pool_id))
-    return seems_so and is_down_in(view.read(Pool, pool_id))
+    return is_down_in(reader.pool(pool_id)) and is_down_in(reader.view.read(Pool, pool_id))
 
 
-def _may_hold_address(pool: ResourceId, rules: Rules, seen: ObservedMachine) -> bool:
-    if seen.member and (seen.member.pools or seen.member.nics):
-        return pool in seen.member.pools
-    # An empty entry is that of a machine that is leaving, and whose address may not have gone yet.
-    return (
-        (seen.member is not None or seen.machine is None)
-        and pool.is_a(ids.BALANCER_POOL)
-        and all(rule.by != "nic" for rule in rules[pool])
-    )
+def _may_hold_address(
+    pool: ResourceId, rules: PoolRules, known: KnownMachine, machine: Machine | None
+) -> bool:
+    if known.pools or known.nics:
+        return pool in known.pools
+    # An empty entry that is stored is that of a machine that is leaving, whose address may not have gone yet.
+    is_leaving = known.version is not None or machine is None
+    return is_leaving and pool.is_a(ids.BALANCER_POOL) and all(x.by != "nic" for x in rules.by_name.values())
 
 
 def _surroundings(
@@ -263,97 +229,70 @@ def _surroundings(
     joining: Iterable[ResourceId],
     machine: ResourceId,
     serving: Nic | None,
-    installation: str,
-    reader: Balancers,
-    view: View,
+    reader: Reader,
 ) -> Surroundings:
-    def is_new(pool_id: ResourceId) -> bool:
-        pool = balancer.pool(pool_id) if isinstance(balancer := balancers[pool_id.parent], Balancer) else None
-        return bool(pool and not pool.own_address(machine, installation))
-
-    if not (serving and (new := [pool.parent for pool in joining if is_new(pool)])):
+    view, pools = reader.view, filter(None, map(reader.pool, joining))
+    new = [pool.id.parent for pool in pools if not pool.own_address(machine, reader.config.installation)]
+    if not (serving and new):
         return Surroundings(balancers=balancers)
     balancers |= {
-        pool.parent: reader.of(pool, view) for pool in serving.pools if pool.is_a(ids.BALANCER_POOL)
+        pool.parent: reader.balancer(pool) for pool in serving.pools if pool.is_a(ids.BALANCER_POOL)
     }
-    vnets = {
-        each: _vnet_of(balancer, view) for each in new if isinstance(balancer := balancers[each], Balancer)
-    }
+    vnets = {x: _vnet_of(balancer, view) for x in new if isinstance(balancer := balancers[x], Balancer)}
     public_ips = (view.read(PublicIp, each.public_ip) for each in serving.configurations if each.public_ip)
-    return Surroundings(
-        balancers=balancers,
-        vnets={each: vnet for each, vnet in vnets.items() if vnet},
-        public_ips=tuple(filter(None, public_ips)),
-    )
+    return Surroundings(balancers=balancers, vnets=vnets, public_ips=tuple(filter(None, public_ips)))
 
 
-def observe_pool(
-    pool: Pool,
-    rules: Rules,
-    installation: str,
-    nodes: Nodes | Trouble,
-    scopes: tuple[ResourceId, ...],
-    reader: Balancers,
-    admission: Admission,
-    view: View,
-) -> ObservedPool:
+def observe_pool(pool: Pool, reader: Reader) -> ObservedPool:
     """Reads an IP-based pool.
 
     Listings show which machines' addresses seem wrong, and only those are read directly. For an event the
     journal shows it, because the machine's own reconcile has come first.
     """
-    resource, listed = pool.id, view.by_page()
-    retired = is_retired(rules[resource])
-    version = PoolVersion() if retired else _version_of(resource, rules, installation, reader, view)
-    members = listed.entries(Member).values()
+    view, scopes, installation = reader.view, reader.config.scopes, reader.config.installation
+    listed = view.by_page()
+    by_page, rules = replace(reader, view=listed), reader.config.rules_by_pool[pool.id]
+    version = PoolVersion() if rules.are_retired else _version_of(pool.id, reader)
+    entries = listed.entries(KnownMachine)
     if view.for_an_event:
-        known = {x.machine for x in members if not x.agrees_with(pool, version.chosen, installation)}
+        known = {x.machine for x in entries.values() if not x.agrees_with(pool, version.chosen, installation)}
     else:
         # A listing can lag. Treat a machine as existing if the VM list, a NIC or the journal names it.
-        known = {machine.id for machine in listed.machines(scopes)} | {each.machine for each in members}
+        known = {machine.id for machine in listed.machines(scopes)} | {x.machine for x in entries.values()}
         known |= {nic.vm for nic in listed.listed(Nic, scopes) if nic.vm}
     in_scope = sorted(machine for machine in known if machine.within(scopes))
 
-    def read(machine_id: ResourceId, source: View) -> tuple[Machine | None, Nic | None]:
-        machine = source.machine(machine_id)
-        matters = belongs(machine, rules[resource], nodes) or pool.own_address(machine_id, installation)
-        return machine, serving_nic(machine, source.nics_of(machine)) if machine and matters else None
-
-    def bar_on(machine: Machine | None, source: View) -> Barred | None:
-        is_wanted = machine and belongs(machine, rules[resource], nodes)
-        return admission.barred(machine, resource, nodes, source) if machine and is_wanted else None
+    def read(machine_id: ResourceId, source: Reader) -> tuple[Standing, Nic | None]:
+        machine = source.view.machine(machine_id)
+        standing = Admission(pool.id, source).standing(machine)
+        matters = standing.rules or pool.own_address(machine_id, installation)
+        return standing, serving_nic(machine, source.view.nics_of(machine)) if machine and matters else None
 
     def seems_wrong(machine_id: ResourceId) -> bool:
-        machine, nic = read(machine_id, listed)
-        nic = nic if nic and belongs(machine, rules[resource], nodes) else None
-        bar = bar_on(machine, listed)
-        has, member = pool.own_address(machine_id, installation), listed.entries(Member).get(machine_id.key)
+        standing, nic = read(machine_id, by_page)
+        has, entry = pool.own_address(machine_id, installation), entries.get(machine_id.key)
         # The journal entry came from a direct read of the machine, and may be newer than the listing.
-        if member and (resource in member.pools) != (has is not None):
+        if entry and (pool.id in entry.pools) != (has is not None):
             return True
-        if bar:
-            return bool(has) and bar.action == "out"
-        return differ(has, address_for(machine_id, nic, pool, version.chosen, installation))
+        if standing.action == "in":
+            return differ(has, address_for(machine_id, nic, pool, version.chosen, installation))
+        return bool(has) and (standing.action == "out" or not standing.is_barred)
 
-    machines, barred = {}, dict[ResourceId, Barred]()
+    machines = {}
     for machine in in_scope:
         # A machine that may not be read keeps what it has. Its own reconcile reports that.
         with suppress(Rejected):
             if view.for_an_event or seems_wrong(machine):
-                found = read(machine, view)
-                barred |= {machine: bar} if (bar := bar_on(found[0], view)) else {}
-                machines[machine] = found
-    balancer = view.read(Balancer, resource.parent) if machines else None
+                machines[machine] = read(machine, reader)
+    balancer = view.read(Balancer, pool.id.parent) if machines else None
     accounted_for = set(map(machine_digest, in_scope))
     strays = [each for each in pool.own_addresses(installation) if each.mark[1] not in accounted_for]
     return ObservedPool(
         pool=pool,
         version=version,
         vnet=_vnet_of(balancer, view) if balancer else None,
-        nodes=nodes,
         machines=machines,
-        barred=barred,
-        unrecorded=frozenset(each for each in machines if each.key not in listed.entries(Member)),
+        unrecorded=frozenset(each for each in machines if each.key not in entries),
         # If a listing failed, a stray's machine may be in it. Treat no address as a stray then.
         strays={} if listed.failed_listings or view.for_an_event else trace(strays, scopes, view),
     )

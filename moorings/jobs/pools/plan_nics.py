@@ -5,15 +5,15 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from moorings.azure.models.compute import Machine, Vm
-from moorings.azure.models.network import IpConfiguration, Nic
+from moorings.azure.models.network import IpConfiguration
 from moorings.core import marks
 from moorings.core.ids import ResourceId
 from moorings.engine.declarations import Container, Edit, Part
+from moorings.engine.job import Withheld
 from moorings.engine.plan import Decision, Plan, Refusal, edits_of
-from moorings.jobs.pools.joined import forget, remember
+from moorings.jobs.pools.config import PoolsSettings
+from moorings.jobs.pools.joined import ObservedNic, remember
 from moorings.jobs.pools.members import container_of
-from moorings.jobs.pools.observe import ObservedNic
-from moorings.jobs.pools.steps import Policy
 from moorings.machines.nics import change_nic, with_each, with_marks
 
 
@@ -23,33 +23,32 @@ class Joining(NamedTuple):
     rules: Collection[str]
 
 
-def plan_nic(seen: ObservedNic, policy: Policy) -> Plan:
-    nic = seen.nic
-    if nic is None:
-        return forget(seen.joined)
-    if nic.vm:
+def plan_nic(seen: ObservedNic, config: PoolsSettings, withheld: Withheld) -> Plan:
+    if seen.nic.vm:
         return []  # An attached NIC is planned with its VM.
-    return set_pools(seen, nic, None, {}, (), dict.fromkeys((*policy.rules, *nic.pools), True), policy)
+    unwanted = dict.fromkeys((*config.rules_by_pool, *seen.nic.pools), True)
+    return set_pools(seen, None, {}, (), unwanted, config, withheld)
 
 
 def set_pools(
     seen: ObservedNic,
-    nic: Nic,
     machine: Machine | None,
     join: Mapping[ResourceId, Joining],
     kept: Collection[ResourceId],
     unwanted: Mapping[ResourceId, bool],
-    policy: Policy,
+    config: PoolsSettings,
+    withheld: Withheld,
 ) -> list[Decision]:
     """Plans one write that brings the NIC's pools up to date.
 
     `kept` has the pools to stay in. `unwanted` has the pools to leave, each with whether that is exempt from
     holds.
     """
+    nic, own = seen.nic, seen.own
     if nic.tags.ignored:
         return []
     who = machine.id.short if machine else "held by no VM"
-    marked, own = nic.pool_ownership(policy.installation), seen.ownership(nic)
+    marked = nic.pool_ownership(config.installation)
     vm_id = machine.guid if isinstance(machine, Vm) else ""
     has_changed_hands = bool(seen.joined and seen.joined.vm_id not in ("", vm_id))
     # If the NIC has already left a pool, only its tag changes. That is no removal.
@@ -58,13 +57,13 @@ def set_pools(
         for pool, is_exempt in unwanted.items()
         if pool.key in own
     }
-    leave = [pool for pool in exempt if policy.allows(pool, nic.id.key)]
+    leave = [pool for pool in exempt if (container_of(pool), nic.id.key) not in withheld]
     has_room = own.key in nic.tags or len(nic.tags) < marks.MAX_TAGS
     sign = [pool for pool in kept if has_room and pool.key in own and not marked.has_signed(pool.key)]
-    bookkeeping = remember(nic, seen.joined, own, "" if exempt else vm_id)
+    bookkeeping = remember(seen, own, "" if exempt else vm_id)
     if not (join or leave or sign or (nic.failed and own)):
         return [*bookkeeping]
-    if not nic.id.within(policy.reach):
+    if not nic.id.within(config.reach):
         message = (
             f"The pools of {who} are not changed: its NIC {nic.id.short} is outside the scope. Add that "
             "group to scope."
@@ -74,10 +73,8 @@ def set_pools(
     def edit(pool: ResourceId, verb: str, outcome: str) -> Edit:
         # A policy's answer may depend on the NIC's tags, so retry a rejected write when they change.
         given = f"{nic.guid} {sorted(nic.tags.without(own.mark, own.key).items())} {join.get(pool)}"
-        part, source = (
-            Part(f"{verb} {pool.key}", f"{outcome} {pool.short}", given),
-            machine.id if machine else None,
-        )
+        part = Part(f"{verb} {pool.key}", f"{outcome} {pool.short}", given)
+        source = machine.id if machine else None
         return Edit(container_of(pool), nic.id.key, None, made_by=None, source=source, part=part)
 
     def in_its_pools(configuration: IpConfiguration) -> IpConfiguration:
@@ -106,5 +103,5 @@ def set_pools(
     if leave and edits_of(decisions):
         # Forget the membership first. A NIC that is put straight back would look like an erased mark.
         staying = own.changed(add=(), remove=[pool.key for pool in leave if pool.key in marked])
-        bookkeeping = [replace(each, lane=nic.id.key) for each in remember(nic, seen.joined, staying)]
+        bookkeeping = [replace(each, lane=nic.id.key) for each in remember(seen, staying)]
     return [*bookkeeping, *decisions]

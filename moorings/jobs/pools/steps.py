@@ -1,4 +1,4 @@
-"""The write of an IP-based pool, and what its planners share."""
+"""The write of an IP-based pool."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,25 +6,7 @@ from dataclasses import dataclass
 from moorings.azure.models.balancers import BackendAddress, Pool
 from moorings.azure.models.base import Json
 from moorings.azure.writes import Writes
-from moorings.core.ids import ResourceId
-from moorings.engine.job import Withheld
 from moorings.engine.plan import Write
-from moorings.jobs.pools.config import PoolRule
-from moorings.jobs.pools.members import Rules, container_of
-
-
-@dataclass(frozen=True, kw_only=True)
-class Policy:
-    """What the configuration asks for, and what the engine allows."""
-
-    rules: Rules
-    all_rules: Sequence[PoolRule]
-    installation: str
-    reach: tuple[ResourceId, ...]
-    withheld: Withheld
-
-    def allows(self, pool: ResourceId, member: str) -> bool:
-        return not self.withheld or (container_of(pool), member) not in self.withheld
 
 
 @dataclass(frozen=True, kw_only=True)

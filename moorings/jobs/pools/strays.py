@@ -9,7 +9,7 @@ from moorings.core import ids, marks
 from moorings.core.errors import Rejected
 from moorings.core.ids import ResourceId
 from moorings.engine.view import View
-from moorings.jobs.pools.members import Member
+from moorings.jobs.pools.members import KnownMachine
 
 _MOST_SPELLINGS = 250
 
@@ -21,7 +21,7 @@ def trace(
     if not strays:
         return {}
     listed = view.by_page()
-    known = {machine_digest(each.machine): each.machine for each in listed.entries(Member).values()}
+    known = {machine_digest(each.machine): each.machine for each in listed.entries(KnownMachine).values()}
     groups = {each.id.group_id for each in listed.machines(scopes)} | {x for x in scopes if x.is_a(ids.GROUP)}
     traced = dict.fromkeys(strays, False)
     for address in strays:

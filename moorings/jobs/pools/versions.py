@@ -1,10 +1,8 @@
 """Whether a pool holds IPv4 or IPv6 addresses. Azure allows one kind, that of the frontend that it serves."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from moorings.azure.models.network import IpConfiguration, Nic
-from moorings.jobs.pools.config import PoolRule
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,10 +35,6 @@ class PoolVersion:
     @property
     def members_differ(self) -> bool:
         return self.of_members not in ("", self.chosen)
-
-
-def configured_version(rules: Sequence[PoolRule]) -> str:
-    return next((rule.ip_version for rule in rules if rule.ip_version and not rule.retired), "")
 
 
 def configuration_for(nic: Nic, version: str) -> IpConfiguration | None:

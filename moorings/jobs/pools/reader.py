@@ -1,10 +1,11 @@
-"""Reads and caches load balancers.
+"""What the observers read through, and its cache of load balancers.
 
 A balancer's document lists all of its members, so reading it once for each of n members would transfer n²
 entries.
 """
 
 from contextlib import suppress
+from dataclasses import dataclass
 
 from moorings.azure.models.balancers import Balancer, Frontend, Pool, balancer_model
 from moorings.azure.models.network import PublicIp
@@ -12,6 +13,8 @@ from moorings.core.errors import Denied, Trouble
 from moorings.core.ids import ResourceId
 from moorings.core.recent import Recent
 from moorings.engine.view import View
+from moorings.jobs.pools.config import PoolsSettings
+from moorings.kubernetes.nodes import Nodes
 
 _KEPT_FOR = 60
 
@@ -62,3 +65,21 @@ class Balancers:
         kept = recent.last.pool(pool.id) if recent and recent.last else None
         if recent and (kept is None or kept.addresses != pool.addresses):
             recent.forget()
+
+
+@dataclass(frozen=True)
+class Reader:
+    """All that one reconcile or sweep has to go by."""
+
+    config: PoolsSettings
+    nodes: Nodes | Trouble
+    balancers: Balancers
+    view: View
+
+    def balancer(self, pool: ResourceId) -> Balancer | Trouble | None:
+        return self.balancers.of(pool, self.view)
+
+    def pool(self, pool: ResourceId) -> Pool | None:
+        """As its balancer shows it, which may be a cached one. None also if that cannot be read."""
+        balancer = self.balancer(pool)
+        return balancer.pool(pool) if isinstance(balancer, Balancer) else None
