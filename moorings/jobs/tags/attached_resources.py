@@ -1,8 +1,8 @@
 """Reads the disks, NICs and public IPs that carry a VM's tags under `tags.also`."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import ClassVar
 
 from moorings.azure.models.base import Resource
@@ -16,7 +16,7 @@ from moorings.core.marks import OWN_TAGS
 from moorings.engine.view import View
 from moorings.jobs.tags.config import CARRIERS, TagsConfig, TagsSettings
 from moorings.jobs.tags.entries import Carriers
-from moorings.kubernetes.nodes import Nodes
+from moorings.jobs.tags.wanted import Tagger
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -34,25 +34,23 @@ MODELS: Mapping[str, type[Resource]] = {each.kind.lower(): each for each in (Dis
 
 @dataclass(frozen=True, kw_only=True)
 class ObservedCarrier:
-    installation: str
     id: ResourceId
+    tagger: Tagger
     resource: Resource | None
-    nodes: Nodes | Trouble
-    vm: Vm | None = None
+    vm: Vm | None
     """The VM that it is attached to, if that VM is in scope."""
-    nic: Nic | None = None
+    nic: Nic | None
     """The NIC itself, or for a public IP, the NIC that it is on."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class CarriersOfVm:
     known: Carriers | None
-    attached: tuple[ResourceId, ...] = ()
-    out_of_scope: tuple[ResourceId, ...] = ()
-    read: Mapping[ResourceId, Resource | None] = field(default_factory=dict)
+    attached: Sequence[ResourceId]
+    out_of_scope: Sequence[ResourceId]
+    read: Sequence[Resource]
     """The carriers that were read. A sweep reads only those of kinds that `also` no longer names, because it
     plans the others separately."""
-    trouble: Trouble | None = None
 
 
 def scopes_of(kind: str, settings: TagsSettings) -> tuple[ResourceId, ...]:
@@ -82,45 +80,38 @@ def _read(carrier: ResourceId, config: TagsConfig, view: View) -> Resource | Non
     return None
 
 
-def observe_carrier(
-    carrier: ResourceId,
-    settings: TagsSettings,
-    config: TagsConfig,
-    nodes: Nodes | Trouble,
-    view: View,
-) -> ObservedCarrier:
-    resource = _read(carrier, config, view)
+def observe_carrier(carrier: ResourceId, tagger: Tagger, view: View) -> ObservedCarrier:
+    resource, settings = _read(carrier, tagger.config, view), tagger.settings
     nic = resource if isinstance(resource, Nic) else None
     if isinstance(resource, PublicIp) and resource.nic and is_in_scope(resource.nic, settings):
         nic = view.read(Nic, resource.nic)
     holder = resource.vm if isinstance(resource, Disk) else nic.vm if nic else None
     vm = view.read(Vm, holder) if holder and holder.is_a(ids.VM) and holder.within(settings.scopes) else None
-    return ObservedCarrier(
-        installation=settings.installation, id=carrier, resource=resource, nodes=nodes, vm=vm, nic=nic
-    )
+    return ObservedCarrier(id=carrier, tagger=tagger, resource=resource, vm=vm, nic=nic)
 
 
-def _attached(vm: Vm, settings: TagsSettings, config: TagsConfig, view: View) -> Iterator[ResourceId]:
-    yield from filter(config.carries, (*vm.disks, *vm.nics))
-    for nic_id in vm.nics if "publicIps" in config.also else ():
-        if is_in_scope(nic_id, settings) and (nic := view.read(Nic, nic_id)):
+def _attached(vm: Vm, tagger: Tagger, view: View) -> Iterator[ResourceId]:
+    yield from filter(tagger.config.carries, (*vm.disks, *vm.nics))
+    for nic_id in vm.nics if "publicIps" in tagger.config.also else ():
+        if is_in_scope(nic_id, tagger.settings) and (nic := view.read(Nic, nic_id)):
             yield from (each.public_ip for each in nic.configurations if each.public_ip)
 
 
 def observe_carriers_of(
-    vm: Vm | None, known: Carriers | None, settings: TagsSettings, config: TagsConfig, view: View
-) -> CarriersOfVm:
+    vm: Vm | None, known: Carriers | None, tagger: Tagger, view: View
+) -> CarriersOfVm | Trouble:
     """Reads a VM's carriers. An error is returned and not raised, so that the VM still gets its own tags."""
+    settings, config = tagger.settings, tagger.config
     try:
-        found = list(_attached(vm, settings, config, view)) if vm else []
+        found = list(_attached(vm, tagger, view)) if vm else []
         attached = [each for each in found if is_in_scope(each, settings)]
         former = [each for each in (known.resources if known else ()) if is_in_scope(each, settings)]
         to_read = [*(attached if view.direct else ()), *(each for each in former if not config.carries(each))]
         return CarriersOfVm(
             known=known,
-            attached=tuple(attached),
-            out_of_scope=tuple(each for each in found if each not in attached),
-            read={each: _read(each, config, view) for each in to_read},
+            attached=attached,
+            out_of_scope=[each for each in found if each not in attached],
+            read=[resource for each in dict.fromkeys(to_read) if (resource := _read(each, config, view))],
         )
     except Trouble as trouble:
-        return CarriersOfVm(known=known, trouble=trouble)
+        return trouble

@@ -8,7 +8,8 @@ from moorings.core import marks
 from moorings.core.ids import ResourceId
 from moorings.core.marks import Ownership, Tags
 from moorings.engine.declarations import Container
-from moorings.engine.plan import Refusal
+from moorings.engine.job import Withheld
+from moorings.engine.plan import Facts, Refusal
 from moorings.jobs.tags.config import CARRIERS
 from moorings.jobs.tags.wanted import Tag, WantedTags
 
@@ -23,14 +24,31 @@ class Difference:
     The mark is among them, so it is written in the same request as its tags.
     """
 
+    resource: Resource
+    wanted: WantedTags
+    ownership: Ownership
+    refusals: list[Refusal]
     merge: dict[str, str] = field(default_factory=dict)
     delete: dict[str, str] = field(default_factory=dict)
     delete_later: dict[str, str] = field(default_factory=dict)
     """A mark that may go only once `merge` has put another in its place."""
-    refusals: list[Refusal] = field(default_factory=list)
 
     def __bool__(self) -> bool:
         return bool(self.merge or self.delete)
+
+    @property
+    def replaced(self) -> str:
+        """The values that are written over, so that whoever set one can get it back."""
+        has = self.resource.tags
+        return spelt({key: has[key] for key, new in self.merge.items() if has.get(key, new) != new})
+
+    @property
+    def in_place_of(self) -> str:
+        return f", in place of {self.replaced}" if self.replaced else ""
+
+    @property
+    def facts(self) -> Facts:
+        return {"replaced": self.replaced} if self.replaced else {}
 
 
 def container_of(resource: ResourceId, key: str) -> Container:
@@ -55,20 +73,26 @@ def without_marks(tags: Mapping[str, str]) -> dict[str, str]:
     return {key: value for key, value in tags.items() if not is_mark(key)}
 
 
+def spelt(tags: Mapping[str, str]) -> str:
+    return ", ".join(f"{key}={value}" for key, value in without_marks(tags).items())
+
+
 def difference(
     resource: Resource,
     wanted: WantedTags,
     ownership: Ownership,
     complete: bool,
+    withheld: Withheld = (),
     frozen: Collection[str] = (),
 ) -> Difference:
     """If `wanted` is not `complete`, as when the cluster cannot be reached, tags are only added.
 
-    The keys in `frozen`, which are in lower case, are neither set nor removed.
+    The keys in `frozen`, which are in lower case, are neither set nor removed, just as those withheld.
     """
-    has, found = resource.tags, Difference(refusals=list(wanted.refusals))
+    has, found = resource.tags, Difference(resource, wanted, ownership, list(wanted.refusals))
     if is_settled(has, wanted, ownership):
         return found
+    frozen = {*frozen, *(container.key.rpartition("/")[2] for container, _ in withheld)}
     mine = [key for key in has if key in ownership and not is_mark(key)]
     unwanted = [key for key in mine if key.lower() not in wanted.tags]
     found.delete = {key: has[key] for key in unwanted if complete and key.lower() not in frozen}
@@ -99,7 +123,7 @@ def difference(
         standing = (tag for key, tag in wanted.tags.items() if key in names and has[key] == tag.value)
         written = (wanted.tags[key.lower()] for key in found.merge)
         names |= {tag.key.lower(): tag.name_in_mark for tag in (*standing, *written)}
-        _mark(found, resource, ownership.signing(names.values()))
+        _mark(found, ownership.signing(names.values()))
     return found
 
 
@@ -131,8 +155,8 @@ def _taken(resource: Resource, tag: Tag, ownership: Ownership) -> Refusal:
     )
 
 
-def _mark(found: Difference, resource: Resource, ownership: Ownership) -> None:
-    has, sets_tags = resource.tags, bool(found.merge)
+def _mark(found: Difference, ownership: Ownership) -> None:
+    has, sets_tags = found.resource.tags, bool(found.merge)
     for key, value in ownership.as_tags().items():
         if value and (value != has.get(key) or (sets_tags and key == ownership.key)):
             found.merge[key] = value

@@ -5,56 +5,51 @@ from collections.abc import Iterator
 from moorings.azure.models.base import Resource
 from moorings.azure.models.compute import ScaleSet
 from moorings.core.errors import Trouble
-from moorings.core.marks import OWN_TAGS, Ownership
 from moorings.core.spelling import slip_between
 from moorings.engine.explanation import Detail, Held, NearMiss, Remark, RuleCheck
 from moorings.engine.mismatches import check_rule
 from moorings.engine.nodes import selects
 from moorings.jobs.tags.attached_resources import ObservedCarrier
-from moorings.jobs.tags.config import CARRIERS, NodeTags, TagsConfig
+from moorings.jobs.tags.config import CARRIERS, NodeTags
 from moorings.jobs.tags.observe import Observed
-from moorings.jobs.tags.wanted import FROM_NODES, from_node, seen_by_rules
-from moorings.kubernetes.nodes import node_of
+from moorings.jobs.tags.wanted import FROM_NODES, from_node
+from moorings.kubernetes.nodes import Node, node_of
 
 
-def explain(seen: Observed | ObservedCarrier, config: TagsConfig) -> Iterator[Remark]:
+def explain(seen: Observed | ObservedCarrier) -> Iterator[Remark]:
     resource = seen.resource
     if isinstance(seen, ObservedCarrier):
-        yield from _carrier(seen, config)
+        yield from _carrier(seen)
     elif isinstance(resource, ScaleSet):
         yield Detail("Rules are matched against a scale set's machines. Explain one of those.")
     elif resource:
-        yield from _machine(resource, seen, config)
+        yield from _machine(resource, seen)
     if resource:
-        ownership = Ownership.read(resource.tags, OWN_TAGS, seen.installation)
+        ownership = seen.tagger.ownership(resource)
         yield from (
             Held(f"the tag {key}={value}") for key, value in resource.tags.items() if key in ownership
         )
 
 
-def _machine(machine: Resource, seen: Observed, config: TagsConfig) -> Iterator[Remark]:
-    theirs = seen_by_rules(machine, config, seen.ownership(machine))
+def _machine(machine: Resource, seen: Observed) -> Iterator[Remark]:
+    config, nodes, theirs = seen.tagger.config, seen.tagger.nodes, seen.tagger.seen_by_rules(machine)
     for name, rule in config.named_rules.items():
-        matches = selects(rule.match, theirs, seen.nodes)
+        matches = selects(rule.match, theirs, nodes)
         purpose = "set " + ", ".join(f"{key}={value}" for key, value in rule.set.items())
-        yield from check_rule(name, purpose, matches, rule.match, theirs, seen.nodes)
+        yield from check_rule(name, purpose, matches, rule.match, theirs, nodes)
         for key in sorted(rule.match.tag_keys) if matches is False else ():
             if key in machine.tags and key not in theirs.tags:
                 yield NearMiss(
                     f"{name} cannot see the tag {key}: rules do not match on tags that Moorings set."
                 )
     if config.nodes:
-        yield from _node(machine, seen, config.nodes)
+        yield from _node(node_of(machine.id, nodes), config.nodes)
     if seen.verdict == "dropped":
         yield Detail("Azure drops the tags of this scale set's instances, so the scale set carries them.")
 
 
-def _node(machine: Resource, seen: Observed, config: NodeTags) -> Iterator[Remark]:
-    name, purpose, node = (
-        FROM_NODES,
-        "copy its node's labels and annotations",
-        node_of(machine.id, seen.nodes),
-    )
+def _node(node: Node | Trouble | None, config: NodeTags) -> Iterator[Remark]:
+    name, purpose = FROM_NODES, "copy its node's labels and annotations"
     if isinstance(node, Trouble):
         yield RuleCheck(name, purpose, None, [f"it depends on the Kubernetes nodes. {node}"])
     elif node is None:
@@ -72,10 +67,10 @@ def _node(machine: Resource, seen: Observed, config: NodeTags) -> Iterator[Remar
             )
 
 
-def _carrier(seen: ObservedCarrier, config: TagsConfig) -> Iterator[Remark]:
+def _carrier(seen: ObservedCarrier) -> Iterator[Remark]:
     subject = seen.id
     why_not = []
-    if not config.carries(subject):
+    if not seen.tagger.config.carries(subject):
         why_not = [f"it does not list {name}" for name, kind in CARRIERS.items() if subject.is_a(kind)]
     elif not seen.vm:
         why_not = ["it serves no VM of the scope"]

@@ -8,17 +8,14 @@ from moorings.azure.models.base import Resource
 from moorings.azure.models.compute import ScaleSet
 from moorings.azure.models.disks import Disk
 from moorings.azure.models.network import Nic
-from moorings.core.errors import Trouble
 from moorings.core.ids import ResourceId
-from moorings.core.marks import OWN_TAGS, Ownership
 from moorings.engine.declarations import Member, Rule
 from moorings.engine.nodes import has_lost_its_node, why_undecided
 from moorings.engine.view import View
 from moorings.jobs.tags import attached_resources
 from moorings.jobs.tags.config import TagsConfig, TagsSettings
 from moorings.jobs.tags.difference import container_of, without_marks
-from moorings.jobs.tags.wanted import FROM_NODES, legal_key, wanted_for
-from moorings.kubernetes.nodes import Nodes
+from moorings.jobs.tags.wanted import FROM_NODES, Tagger, legal_key
 
 
 def rules_of(settings: TagsSettings, config: TagsConfig) -> Iterator[Rule]:
@@ -34,17 +31,16 @@ def rules_of(settings: TagsSettings, config: TagsConfig) -> Iterator[Rule]:
             yield Rule.of(f"{FROM_NODES}.{kind}[{number}]", " ".join([pattern, *renamed]), settings, keys)
 
 
-def members(
-    settings: TagsSettings, config: TagsConfig, nodes: Nodes | Trouble, view: View
-) -> Iterator[Member]:
+def members(tagger: Tagger, view: View) -> Iterator[Member]:
+    settings, config, nodes = tagger.settings, tagger.config, tagger.nodes
     by_node = {key.lower() for rule in config.rules if rule.match.needs_node for key in rule.set}
 
     def of(resource: Resource, source: ResourceId, is_machine: bool = False) -> Iterator[Member]:
-        ownership = Ownership.read(resource.tags, OWN_TAGS, settings.installation)
+        ownership = tagger.ownership(resource)
         if resource.deleting or not ownership:
             return
         is_known = is_machine and not (resource.tags.ignored or why_undecided(source, nodes))
-        wanted = wanted_for(resource, nodes, config, ownership).tags if is_known else {}
+        wanted = tagger.wanted_for(resource).tags if is_known else {}
         for key in (each for each in without_marks(resource.tags) if each in ownership):
             rules = [tag.rule] if (tag := wanted.get(key.lower())) else []
             needs_node = key.lower() in by_node or resource.tags.is_copied_label(key)

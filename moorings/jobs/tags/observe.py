@@ -2,20 +2,16 @@
 
 from dataclasses import dataclass, replace
 
-from moorings.azure.models.base import Resource
 from moorings.azure.models.compute import Instance, Machine, ScaleSet, Vm
 from moorings.core import ids
 from moorings.core.errors import Trouble
 from moorings.core.ids import ResourceId
-from moorings.core.marks import OWN_TAGS, Ownership
 from moorings.engine.limits.backoff import BackOff, Try
 from moorings.engine.scaling import Scaled
 from moorings.engine.view import View
 from moorings.jobs.tags.attached_resources import CarriersOfVm, observe_carriers_of
-from moorings.jobs.tags.config import TagsConfig, TagsSettings
 from moorings.jobs.tags.entries import Carriers
-from moorings.jobs.tags.wanted import wanted_for
-from moorings.kubernetes.nodes import Nodes
+from moorings.jobs.tags.wanted import Tagger
 
 TRIAL, READ_BACK = "trial", "read-back"
 
@@ -24,20 +20,16 @@ TRIAL, READ_BACK = "trial", "read-back"
 class Observed:
     id: ResourceId
     now: float
-    installation: str
+    tagger: Tagger
     resource: Machine | ScaleSet | None
-    nodes: Nodes | Trouble
     alone: bool
     """True outside a sweep. The plan must then report an unreachable cluster itself, which a sweep does once
     for all."""
-    carriers: CarriersOfVm | None = None
+    carriers: CarriersOfVm | Trouble | None = None
     of_scale_set: BackOff | None = None
     of_instance: BackOff | None = None
     instances: tuple[Instance, ...] = ()
     scaled: Scaled | None = None
-
-    def ownership(self, resource: Resource) -> Ownership:
-        return Ownership.read(resource.tags, OWN_TAGS, self.installation)
 
     @property
     def verdict(self) -> str:
@@ -51,38 +43,19 @@ class Observed:
         return self.of_instance.standing(READ_BACK, self.now) if self.of_instance else None
 
 
-def observe(
-    resource: ResourceId,
-    settings: TagsSettings,
-    config: TagsConfig,
-    nodes: Nodes | Trouble,
-    view: View,
-) -> Observed:
-    is_vm = resource.is_a(ids.VM)
-    vm = view.read(Vm, resource) if is_vm else None
-    seen = Observed(
-        id=resource,
-        now=view.now,
-        installation=settings.installation,
-        resource=vm,
-        nodes=nodes,
-        alone=view.direct,
-    )
-    if is_vm:
-        known = view.entry(Carriers, resource.key)
-        if known or (config.also and vm and wanted_for(vm, nodes, config, seen.ownership(vm)).tags):
-            return replace(seen, carriers=observe_carriers_of(vm, known, settings, config, view))
+def observe(resource: ResourceId, tagger: Tagger, view: View) -> Observed:
+    found = view.read(ScaleSet, resource) if resource.is_a(ids.SCALE_SET) else view.machine(resource)
+    seen = Observed(id=resource, now=view.now, tagger=tagger, resource=found, alone=view.direct)
+    if resource.is_a(ids.VM):
+        vm, known = found if isinstance(found, Vm) else None, view.entry(Carriers, resource.key)
+        if known or (tagger.config.also and vm and tagger.wanted_for(vm).tags):
+            return replace(seen, carriers=observe_carriers_of(vm, known, tagger, view))
         return seen
     if resource.is_a(ids.SCALE_SET):
-        scale_set = view.read(ScaleSet, resource)
-        seen = replace(seen, resource=scale_set, of_scale_set=BackOff.read("tags", resource, view))
-        has_copies = scale_set and (seen.verdict == "dropped" or seen.ownership(scale_set))
+        seen = replace(seen, of_scale_set=BackOff.read("tags", resource, view))
+        has_copies = found and (seen.verdict == "dropped" or tagger.ownership(found))
         return replace(seen, instances=tuple(view.all(Instance, [resource]) if has_copies else ()))
-    seen = replace(
-        seen,
-        resource=view.machine(resource),
-        of_scale_set=BackOff.read("tags", resource.parent, view),
-        of_instance=BackOff.read("tags", resource, view),
-    )
+    of_scale_set = BackOff.read("tags", resource.parent, view)
+    seen = replace(seen, of_scale_set=of_scale_set, of_instance=BackOff.read("tags", resource, view))
     is_deciding = seen.read_back and seen.verdict != "kept"
     return replace(seen, instances=tuple(view.all(Instance, [resource.parent]) if is_deciding else ()))

@@ -4,55 +4,46 @@ from moorings.azure.models.base import Resource
 from moorings.azure.models.compute import Vm
 from moorings.azure.models.network import Nic
 from moorings.core.errors import Trouble
-from moorings.core.ids import ResourceId
-from moorings.core.marks import OWN_TAGS, Ownership
 from moorings.engine.job import Withheld
+from moorings.engine.nodes import why_undecided
 from moorings.engine.plan import Blocked, Decision, Note, Plan, Refer, Wait, Wake
 from moorings.jobs.tags.attached_resources import CarriersOfVm, ObservedCarrier
-from moorings.jobs.tags.changes import changes_for
-from moorings.jobs.tags.config import TagsConfig
+from moorings.jobs.tags.changes import patches
 from moorings.jobs.tags.difference import difference, is_taken
 from moorings.jobs.tags.entries import Carriers
 from moorings.jobs.tags.observe import Observed
-from moorings.jobs.tags.wanted import WantedTags, wanted_for
+from moorings.jobs.tags.wanted import Tagger, WantedTags
 from moorings.journal import Change, Drop, Put
-from moorings.kubernetes.nodes import Nodes, node_of
 
 
-def _given_to(vm: Vm, nodes: Nodes | Trouble, config: TagsConfig, ownership: Ownership) -> WantedTags:
+def _given_to(vm: Vm, tagger: Tagger) -> WantedTags:
     """The tags that Moorings gives the VM.
 
     A key for which the VM has someone else's value is left out, so that its disks never contradict it.
     """
-    wanted = wanted_for(vm, nodes, config, ownership).tags
+    wanted, ownership = tagger.wanted_for(vm).tags, tagger.ownership(vm)
     return WantedTags({key: tag for key, tag in wanted.items() if not is_taken(vm, tag, ownership)})
 
 
-def plan_carrier(seen: ObservedCarrier, config: TagsConfig, withheld: Withheld) -> Plan:
-    resource, vm = seen.resource, seen.vm
-    if resource is None or any(
-        each and (each.tags.ignored or each.deleting) for each in (resource, seen.nic, vm)
-    ):
+def plan_carrier(seen: ObservedCarrier, withheld: Withheld) -> Plan:
+    resource, vm, tagger = seen.resource, seen.vm, seen.tagger
+    if resource is None or any(x and (x.tags.ignored or x.deleting) for x in (resource, seen.nic, vm)):
         return []
     wanted, complete, frozen = WantedTags(), True, set[str]()
-    why = (
-        "it serves no VM of the scope now" if config.carries(resource.id) else "tags.also no longer names it"
-    )
-    if vm and config.carries(resource.id):
-        of_vm = Ownership.read(vm.tags, OWN_TAGS, seen.installation)
-        wanted, complete = (
-            _given_to(vm, seen.nodes, config, of_vm),
-            not isinstance(node_of(vm.id, seen.nodes), Trouble),
-        )
+    if not tagger.config.carries(resource.id):
+        why = "tags.also no longer names it"
+    elif not vm:
+        why = "it serves no VM of the scope now"
+    else:
+        why = f"it no longer gives {vm.id.name} that tag"
+        wanted, complete = _given_to(vm, tagger), not why_undecided(vm.id, tagger.nodes)
         # Keep a tag here until it has left the VM, so that whatever blocks its removal there also blocks it
         # here.
+        of_vm = tagger.ownership(vm)
         frozen = {key.lower() for key in vm.tags if key.lower() not in wanted.tags and key in of_vm}
-        why = f"it no longer gives {vm.id.name} that tag"
-    ownership = Ownership.read(resource.tags, OWN_TAGS, seen.installation)
-    changes = changes_for(resource, wanted, ownership, complete, withheld, frozen, vm.id if vm else None)
-    hold_up = _hold_up(resource, vm) if changes.found else []
-    steps = hold_up or changes.patches(exempt=vm is None, why=why)
-    return [*steps, *changes.found.refusals]
+    found = difference(resource, wanted, tagger.ownership(resource), complete, withheld, frozen)
+    hold_up = _hold_up(resource, vm) if found else []
+    return [*(hold_up or patches(found, (vm or resource).id, exempt=vm is None, why=why)), *found.refusals]
 
 
 def _hold_up(resource: Resource, vm: Vm | None) -> list[Decision]:
@@ -66,26 +57,27 @@ def _hold_up(resource: Resource, vm: Vm | None) -> list[Decision]:
     return []
 
 
-def wake_carriers(vm_id: ResourceId, seen: Observed, carriers: CarriersOfVm, config: TagsConfig) -> Plan:
+def wake_carriers(seen: Observed, carriers: CarriersOfVm | Trouble) -> Plan:
     """Queues the VM's carriers that need work.
 
     This must come after the VM's own steps, because carriers follow the VM.
     """
-    if carriers.trouble:
-        return [Blocked.of(carriers.trouble)]
+    if isinstance(carriers, Trouble):
+        return [Blocked.of(carriers)]
+    tagger, config = seen.tagger, seen.tagger.config
     vm, known = seen.resource if isinstance(seen.resource, Vm) else None, carriers.known
-    wanted = _given_to(vm, seen.nodes, config, seen.ownership(vm)) if vm else WantedTags()
-    attached = carriers.attached if vm and (wanted.tags or seen.ownership(vm)) else ()
-    read = [each for each in carriers.read.values() if each and not each.tags.ignored]
+    wanted = _given_to(vm, tagger) if vm else WantedTags()
+    attached = carriers.attached if vm and (wanted.tags or tagger.ownership(vm)) else ()
+    read = [each for each in carriers.read if not each.tags.ignored]
     # A sweep does not list kinds that were taken out of `also`, so remember those carriers until their tags
     # are removed.
-    dropped = [each.id for each in read if not config.carries(each.id) and seen.ownership(each)]
+    dropped = [each.id for each in read if not config.carries(each.id) and tagger.ownership(each)]
     differing = [
         each.id
         for each in read
-        if config.carries(each.id) and difference(each, wanted, seen.ownership(each), complete=True)
+        if config.carries(each.id) and difference(each, wanted, tagger.ownership(each), complete=True)
     ]
-    entry = Carriers(vm=vm_id, resources=(*attached, *dropped), version=known.version if known else None)
+    entry = Carriers(vm=seen.id, resources=(*attached, *dropped), version=known.version if known else None)
     left = [each for each in (known.resources if known else ()) if each not in entry.resources]
     changes: list[Change] = []
     if entry.resources:
@@ -96,7 +88,7 @@ def wake_carriers(vm_id: ResourceId, seen: Observed, carriers: CarriersOfVm, con
     notes = [
         Note(
             "carrier-out-of-scope",
-            f"{each.short} does not get the tags of {vm_id.short}: it is outside the scope. Add its group.",
+            f"{each.short} does not get the tags of {seen.id.short}: it is outside the scope. Add its group.",
         )
         for each in (carriers.out_of_scope if wanted.tags else ())
     ]

@@ -17,11 +17,10 @@ from moorings.engine.limits.backoff import FOR_GOOD, BackOff, Try
 from moorings.engine.nodes import why_undecided
 from moorings.engine.plan import Decision, Effect, Note, Record, Requeue, Step, Wait, Wake
 from moorings.engine.runtime import Runtime
-from moorings.jobs.tags.changes import Changes, changes_for, spelt
-from moorings.jobs.tags.config import TagsConfig
-from moorings.jobs.tags.difference import Difference
+from moorings.jobs.tags.changes import edits_for, patches
+from moorings.jobs.tags.difference import Difference, difference, spelt
 from moorings.jobs.tags.observe import READ_BACK, TRIAL, Observed
-from moorings.jobs.tags.wanted import WantedTags, wanted_for
+from moorings.jobs.tags.wanted import WantedTags
 from moorings.journal import Put
 from moorings.kubernetes.nodes import Node, node_of
 
@@ -63,8 +62,8 @@ def _tags_digest(resource: Resource) -> str:
     return marks.digest(*sorted(f"{key.lower()}={value}" for key, value in resource.tags.items()))
 
 
-def plan_instance(instance: Instance, changes: Changes, seen: Observed) -> list[Decision]:
-    name, found = instance.id.short, changes.found
+def plan_instance(instance: Instance, found: Difference, seen: Observed) -> list[Decision]:
+    name = instance.id.short
     if seen.read_back:
         if instance.busy:
             return [Wait("reading-back", f"{name} waits for Azure to finish updating it.", 10)]
@@ -76,13 +75,13 @@ def plan_instance(instance: Instance, changes: Changes, seen: Observed) -> list[
     summary = "; ".join(
         filter(None, [spelt(found.merge), f"without {spelt(found.delete)}" * bool(found.delete)])
     )
-    if_kept = f"{name} kept its tags: {summary}{changes.in_place_of}."
+    if_kept = f"{name} kept its tags: {summary}{found.in_place_of}."
     return [
         OfferTags(
-            reason=f"Send tags to {name}{changes.in_place_of}, and read them back, because Azure may "
+            reason=f"Send tags to {name}{found.in_place_of}, and read them back, because Azure may "
             "drop them.",
-            facts=changes.facts,
-            edits=changes.edits({**dict.fromkeys(found.delete), **found.merge}),
+            facts=found.facts,
+            edits=list(edits_for(found, {**dict.fromkeys(found.delete), **found.merge}, instance.id)),
             instance=instance,
             tags=instance.tags.without(*found.delete, *found.delete_later, *found.merge) | found.merge,
             read_back=Try(_tags_digest(instance), 1, seen.now, seen.now + _READ_BACK_WITHIN, if_kept),
@@ -112,20 +111,15 @@ def _read_back(instance: Instance, read_back: Try, found: Difference, seen: Obse
     return [Record(action="tag", reason="" if found else read_back.cause, changes=changes, then=then)]
 
 
-def plan_scale_set(
-    scale_set: ScaleSet, seen: Observed, config: TagsConfig, withheld: Withheld
-) -> list[Decision]:
-    if seen.verdict == "trying" or not (seen.verdict == "dropped" or seen.ownership(scale_set)):
+def plan_scale_set(scale_set: ScaleSet, seen: Observed, withheld: Withheld) -> list[Decision]:
+    tagger, ownership = seen.tagger, seen.tagger.ownership(scale_set)
+    if seen.verdict == "trying" or not (seen.verdict == "dropped" or ownership):
         return []
     # Leave out instances whose node has not registered yet. They have no labels, and would disagree with the
     # rest.
-    voters = [each for each in seen.instances if isinstance(node_of(each.id, seen.nodes), Node)]
-    is_complete = bool(voters) or not any(why_undecided(each.id, seen.nodes) for each in seen.instances)
-    wishes = [
-        wanted_for(each, seen.nodes, config, seen.ownership(each)).tags
-        for each in voters or seen.instances
-        if not each.tags.ignored
-    ]
+    voters = [each for each in seen.instances if isinstance(node_of(each.id, tagger.nodes), Node)]
+    is_complete = bool(voters) or not any(why_undecided(each.id, tagger.nodes) for each in seen.instances)
+    wishes = [tagger.wanted_for(each).tags for each in voters or seen.instances if not each.tags.ignored]
     wishes = [] if seen.verdict == "kept" else wishes
     offered = {key: tag for wish in wishes for key, tag in wish.items()}
     agreed = {
@@ -133,7 +127,7 @@ def plan_scale_set(
         for key, tag in offered.items()
         if all(key in wish and wish[key].value == tag.value for wish in wishes)
     }
-    changes = changes_for(scale_set, WantedTags(agreed), seen.ownership(scale_set), is_complete, withheld)
+    found = difference(scale_set, WantedTags(agreed), ownership, is_complete, withheld)
     left_out = sorted(tag.key for key, tag in offered.items() if key not in agreed)
     message = (
         f"The instances of {scale_set.id.short} take no tags and differ in {', '.join(left_out)}, which "
@@ -141,7 +135,7 @@ def plan_scale_set(
     )
     return [
         # If instances keep their own tags again, the scale set's copies are no loss.
-        *changes.patches(exempt=seen.verdict == "kept"),
-        *changes.found.refusals,
+        *patches(found, scale_set.id, exempt=seen.verdict == "kept"),
+        *found.refusals,
         *([Note("tags-left-out", message)] if left_out else []),
     ]

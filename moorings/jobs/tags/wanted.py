@@ -10,7 +10,7 @@ from moorings.core.errors import Trouble
 from moorings.core.marks import Ownership, Tags
 from moorings.engine.nodes import selects
 from moorings.engine.plan import Refusal
-from moorings.jobs.tags.config import NodeTags, TagsConfig
+from moorings.jobs.tags.config import NodeTags, TagsConfig, TagsSettings
 from moorings.kubernetes.nodes import Node, Nodes, node_of
 
 FROM_NODES = "tags.nodes"
@@ -94,31 +94,40 @@ def from_node(node: Node, config: NodeTags) -> WantedTags:
     return wanted
 
 
-def seen_by_rules(machine: Resource, config: TagsConfig, ownership: Ownership) -> Resource:
-    """The machine's tags without those that any installation set, so that rules cannot trigger each other."""
-    hidden = [key for key in config.selector_keys if key in machine.tags and ownership.made_by(key)]
-    return replace(machine, tags=Tags(machine.tags.without(*hidden))) if hidden else machine
+@dataclass(frozen=True)
+class Tagger:
+    """What this installation's rules and the nodes, as they are now, make of any resource."""
 
+    settings: TagsSettings
+    config: TagsConfig
+    nodes: Nodes | Trouble
 
-def wanted_for(
-    machine: Resource, nodes: Nodes | Trouble, config: TagsConfig, ownership: Ownership
-) -> WantedTags:
-    """While the machine's node cannot be told, whatever depends on it gives nothing."""
-    theirs = seen_by_rules(machine, config, ownership)
-    ruled = {
-        key.lower(): Tag(key, value, rule.overwrite, name)
-        for name, rule in config.named_rules.items()
-        if selects(rule.match, theirs, nodes)
-        for key, value in rule.tags_for(machine.id).items()
-    }
-    if not (config.nodes and isinstance(node := node_of(machine.id, nodes), Node)):
-        return WantedTags(ruled)
-    copied = from_node(node, config.nodes)
-    for key, tag in copied.tags.items():
-        if ruled.setdefault(key, tag).value != tag.value:
-            message = (
-                f"{machine.id.short} gets the tag {tag.key} from a rule, so its node's value is not "
-                "copied. Rename one."
-            )
-            copied.refusals.append(Refusal("tag-collision", message))
-    return WantedTags(ruled, copied.refusals)
+    def ownership(self, resource: Resource) -> Ownership:
+        return Ownership.read(resource.tags, marks.OWN_TAGS, self.settings.installation)
+
+    def seen_by_rules(self, machine: Resource) -> Resource:
+        """Without the tags that any installation set, so that rules cannot trigger each other."""
+        selecting = (key for key in self.config.selector_keys if key in machine.tags)
+        hidden = [key for key in selecting if self.ownership(machine).made_by(key)]
+        return replace(machine, tags=Tags(machine.tags.without(*hidden))) if hidden else machine
+
+    def wanted_for(self, machine: Resource) -> WantedTags:
+        """While the machine's node cannot be told, whatever depends on it gives nothing."""
+        theirs = self.seen_by_rules(machine)
+        ruled = {
+            key.lower(): Tag(key, value, rule.overwrite, name)
+            for name, rule in self.config.named_rules.items()
+            if selects(rule.match, theirs, self.nodes)
+            for key, value in rule.tags_for(machine.id).items()
+        }
+        if not (self.config.nodes and isinstance(node := node_of(machine.id, self.nodes), Node)):
+            return WantedTags(ruled)
+        copied = from_node(node, self.config.nodes)
+        for key, tag in copied.tags.items():
+            if ruled.setdefault(key, tag).value != tag.value:
+                message = (
+                    f"{machine.id.short} gets the tag {tag.key} from a rule, so its node's value is not "
+                    "copied. Rename one."
+                )
+                copied.refusals.append(Refusal("tag-collision", message))
+        return WantedTags(ruled, copied.refusals)
