@@ -21,7 +21,7 @@ def _takes_only_the_ready(use: PoolUse) -> bool:
 
 
 class Admission:
-    """Of machines to one pool."""
+    """Gives each machine its standing in one pool, by the rules and by whether it is ready."""
 
     def __init__(self, pool_id: ResourceId, reader: Reader) -> None:
         self._pool_id = pool_id

@@ -16,13 +16,13 @@ from moorings.engine.view import View
 from moorings.jobs.pools.config import PoolsSettings
 from moorings.jobs.pools.joined import ObservedNic
 from moorings.jobs.pools.members import KnownMachine, excluded_node, joins_by_ip, standing_by, wants
+from moorings.jobs.pools.reader import Reader
 from moorings.kubernetes.nodes import EXCLUDE_FROM_BALANCERS, Nodes
 from moorings.machines.state import serving_nic
 
 
-def explain(
-    resource: ResourceId, config: PoolsSettings, nodes: Nodes | Trouble, view: View
-) -> Iterator[Remark]:
+def explain(resource: ResourceId, reader: Reader) -> Iterator[Remark]:
+    config, view = reader.config, reader.view
     if resource.is_a(ids.NIC):
         yield Detail("Rules are matched against machines. A NIC joins the pools of the VM that it serves.")
         yield from _places_of_nic(resource, config, view)
@@ -31,10 +31,10 @@ def explain(
             if rule.pool == resource:
                 yield RuleCheck(name, "empty it" if rule.retired else "fill it", True)
     elif machine := view.machine(resource):
-        yield from _rules(machine, config, nodes)
+        yield from _rules(machine, config, reader.nodes)
         for nic in machine.nics:
             yield from _places_of_nic(nic, config, view)
-        yield from _places_of_machine(machine, config, nodes, view)
+        yield from _places_of_machine(machine, reader)
 
 
 def _rules(machine: Machine, config: PoolsSettings, nodes: Nodes | Trouble) -> Iterator[Remark]:
@@ -69,12 +69,11 @@ def _places_of_nic(nic_id: ResourceId, config: PoolsSettings, view: View) -> Ite
             )
 
 
-def _places_of_machine(
-    machine: Machine, config: PoolsSettings, nodes: Nodes | Trouble, view: View
-) -> Iterator[Remark]:
+def _places_of_machine(machine: Machine, reader: Reader) -> Iterator[Remark]:
+    config, view = reader.config, reader.view
     known, nic = view.entry(KnownMachine, machine.id.key), serving_nic(machine, view.nics_of(machine))
     for pool_id, rules in config.rules_by_pool.items():
-        action = standing_by(rules, machine, nodes).action
+        action = standing_by(rules, machine, reader.nodes).action
         may_be_in_it = action != "out" or (known and pool_id in known.pools)
         pool = view.read(Pool, pool_id) if may_be_in_it and pool_id.is_a(ids.BALANCER_POOL) else None
         if pool and (address := pool.own_address(machine.id, config.installation)):

@@ -112,7 +112,7 @@ class PoolsJob(Job[PoolsSettings, Seen]):
                 return []
 
     def explain(self, resource: ResourceId, view: View) -> Iterator[Remark]:
-        return explain(resource, self.config, nodes_for(self, view), view)
+        return explain(resource, self._reader(view))
 
     def can_explain(self, resource: ResourceId) -> bool:
         return bool(self._rules) and self.handles(resource) and not resource.is_a(ids.SCALE_SET)

@@ -73,9 +73,9 @@ def wants(rule: PoolRule, machine: Machine, nodes: Nodes | Trouble) -> bool | No
         return False
     if machine.tags.ignored:
         return None
-    if rule.retired or not rule.match or excluded_node(rule, machine, nodes):
+    if rule.retired or not rule.match:
         return False
-    return selects(rule.match, machine, nodes)
+    return selects(rule.match, machine, nodes) and not excluded_node(rule, machine, nodes)
 
 
 def excluded_node(rule: PoolRule, machine: Machine, nodes: Nodes | Trouble) -> Node | None:

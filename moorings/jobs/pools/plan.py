@@ -84,8 +84,10 @@ class MachinePlanner:
                 "A gateway's pool that is given by name needs type: applicationGateway.",
             )
         if pool_id.is_a(ids.BALANCER_POOL) and joins_by_ip(self._config.rules_by_pool[pool_id], pool):
-            return self._join_by_ip(nic, pool, balancer, version)
-        return None if self._is_withheld(pool_id, nic) else self._join_by_nic(nic, pool, balancer, version)
+            return self._join_by_ip(pool_id, nic, pool, balancer, version)
+        if self._is_withheld(pool_id, nic):
+            return None
+        return self._join_by_nic(pool_id, nic, pool, balancer, version)
 
     def _is_withheld(self, pool: ResourceId, nic: Nic) -> bool:
         return (container_of(pool), nic.id.key) in self._withheld
@@ -101,16 +103,20 @@ class MachinePlanner:
             # traffic. Leaving may then be held.
             self._misplaced[pool] = bool(configuration_for(nic, stated)) and not version.frontend_unread
 
-    def _join_by_ip(self, nic: Nic, pool: Pool, balancer: Balancer, version: PoolVersion) -> Verdict | None:
+    def _join_by_ip(
+        self, pool_id: ResourceId, nic: Nic, pool: Pool, balancer: Balancer, version: PoolVersion
+    ) -> Verdict | None:
         machine, installation = self._seen.id, self._config.installation
         refusal = guards.cannot_join_by_ip(self._seen, nic, pool, balancer)
         refusal = refusal or guards.other_version(machine, nic, pool, version)
         address = None if refusal else address_for(machine, nic, pool, version.chosen, installation)
-        self._by_ip += [pool.id] if address else []
+        self._by_ip += [pool_id] if address else []
         self._wake += [pool] if differ(pool.own_address(machine, installation), address) else []
         return refusal
 
-    def _join_by_nic(self, nic: Nic, pool: Pool, balancer: Balancer, version: PoolVersion) -> Verdict | None:
+    def _join_by_nic(
+        self, pool_id: ResourceId, nic: Nic, pool: Pool, balancer: Balancer, version: PoolVersion
+    ) -> Verdict | None:
         seen, own = self._seen, self._seen.nics[nic.id].own
         leaving = [x for x, standing in seen.standings.items() if standing.action == "out" and x.key in own]
         staying = [each for each in nic.pools if each not in leaving or self._is_withheld(each, nic)]
@@ -123,12 +129,12 @@ class MachinePlanner:
         if version.members_differ and (other := version.own_member):
             self._in_the_way.append(other.vm or other.id)
             message = (
-                f"{seen.id.short} joins {pool.id.short} once its {version.of_members} members, such as "
+                f"{seen.id.short} joins {pool_id.short} once its {version.of_members} members, such as "
                 f"NIC {other.id.short}, have left it."
             )
             return Wait("pool-changing-version", message, 10)
         if configuration := configuration_for(nic, version.chosen):
-            self._join[pool.id] = Joining(configuration.name, seen.standings[pool.id].rules)
+            self._join[pool_id] = Joining(configuration.name, seen.standings[pool_id].rules)
         return None
 
     def _plan_nic(self, nic: ObservedNic) -> Plan:
