@@ -55,6 +55,10 @@ class Address:
         """How the address is listed in a NIC's `moorings-addresses` tag."""
         return self.ip or self.subject.key
 
+    @property
+    def facts(self) -> dict[str, str]:
+        return {"address": self.name}
+
     def named(self, configuration: str) -> bool:
         """Whether this is the name that this installation gives to the IP configuration for this IP."""
         return bool(self.ip) and configuration.lower().endswith(self.subject.key[-_SIGNATURE_LENGTH - 1 :])

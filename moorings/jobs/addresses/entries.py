@@ -5,7 +5,7 @@ Azure shows where an address is; these record where it was and where it is going
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import ClassVar, Literal
+from typing import ClassVar
 
 from moorings.core.ids import ResourceId
 from moorings.engine.operations import Operation, Phase
@@ -67,9 +67,6 @@ class Holding(PossibleOutage):
         return replace(self, down_since=None, until=0)
 
 
-Party = Literal["source", "target", "fallback", "parking"]
-"""The NICs of a hand-over. `fallback` is the source again, if its VM is still there."""
-
 # The table has no loop, so every hand-over ends. A phase whose goal is already met sends nothing. A phase
 # with no NIC to add the address to counts as failed. `take-back` handles a write that failed but still left
 # the address on the NIC. `park-private` parks the private IP without its public IP, in case that is what
@@ -85,13 +82,6 @@ PHASES = {
     "park-private": Phase(120,  None,       None),
 }
 # fmt: on
-REMOVES_FROM: dict[str, Party] = {"release": "source", "take-back": "target"}
-ADDS_TO: dict[str, Party] = {
-    "attach": "target",
-    "put-back": "fallback",
-    "park": "parking",
-    "park-private": "parking",
-}
 
 
 @dataclass(frozen=True)
@@ -149,7 +139,7 @@ class HandOver(Operation):
 
     @property
     def facts(self) -> Facts:
-        return {"address": self.address.name}
+        return self.address.facts
 
     @property
     def concerns(self) -> list[ResourceId]:
@@ -169,17 +159,30 @@ class HandOver(Operation):
             about=self.concerns,
         )
 
-    def end(self, party: Party) -> End | None:
-        match party:
-            case "source":
+    @property
+    def parking(self) -> End | None:
+        return End(self.address.parking, "", None) if self.address.parking and not self.lets_go else None
+
+    @property
+    def ends(self) -> list[End]:
+        return [each for each in (self.source, self.target, self.parking) if each]
+
+    @property
+    def adds(self) -> bool:
+        """Whether the present phase puts the address on its `end`, or else takes it off."""
+        return self.phase not in ("release", "take-back")
+
+    @property
+    def end(self) -> End | None:
+        """The one that the present phase writes."""
+        match self.phase:
+            case "release":
                 return self.source
-            case "target":
+            case "attach" | "take-back":
                 return self.target
-            case "fallback":
+            case "put-back":
                 return self.source if self.target and self.source and self.source.vm else None
-            case "parking":
-                parking = self.address.parking
-                return End(parking, "", None) if parking and not self.lets_go else None
+        return self.parking
 
 
 @dataclass(frozen=True, kw_only=True)

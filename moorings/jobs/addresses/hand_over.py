@@ -8,7 +8,7 @@ from moorings.core.errors import Trouble
 from moorings.engine.operations import Planner, StillBusy
 from moorings.engine.plan import Effect, Failure, Plan, Record, Requeue, Step, Verdict, Wake, Write
 from moorings.jobs.addresses import guards
-from moorings.jobs.addresses.entries import ADDS_TO, PHASES, REMOVES_FROM, End, HandOver
+from moorings.jobs.addresses.entries import PHASES, End, HandOver
 from moorings.jobs.addresses.observed import CannotBegin, ObservedHandOver
 from moorings.jobs.addresses.placing import parking_nic, with_address, without_address
 from moorings.jobs.addresses.setbacks import FIRST_PAUSE
@@ -40,13 +40,12 @@ class HandOverPlanner(Planner[HandOver]):
 
     def judge(self, operation: HandOver) -> Plan | Trouble:
         seen, hand_over, phase = self._seen, operation, operation.phase
-        adds, place = phase in ADDS_TO, seen.place
-        end = hand_over.end(ADDS_TO[phase] if adds else REMOVES_FROM[phase])
+        adds, end, place = hand_over.adds, hand_over.end, seen.place
         if end is None or (phase == "park-private" and not hand_over.address.public_ip):
             return self._skip(hand_over) if adds else self.met(hand_over)
         nic, trouble = seen.nics.get(end.nic), seen.unreadable.get(end.nic)
         has_succeeded = hand_over.call is not None and hand_over.call.answer == "succeeded"
-        is_met = bool(place and place.nic and place.nic.id == end.nic) == adds
+        is_met = (seen.found_on == end.nic) == adds
         if trouble and not (nic and is_met):
             # Azure's word for a release will do, if the old NIC cannot be read to confirm it.
             return self.met(hand_over) if has_succeeded and phase == "release" and not nic else trouble
@@ -88,30 +87,22 @@ class HandOverPlanner(Planner[HandOver]):
         if not (address.ip or public_ip) or not (base := nic or new):
             return None
         wanted = with_address(base, address, public_ip, settings.installation)
-        write = (
-            WriteNic(action="", reason="", edits=(), nic=nic, wanted=wanted)
-            if nic
-            else CreateNic(reason="", edits=(), nic=wanted, resource_tags=settings.resource_tags)
-        )
-        return replace(
-            write,
-            action=hand_over.phase,
-            reason=f"Put the address {address} on {end}.",
-            facts=hand_over.facts,
-        )
+        action, reason, facts = hand_over.phase, f"Put the address {address} on {end}.", address.facts
+        if nic:
+            return WriteNic(action=action, reason=reason, edits=(), facts=facts, nic=nic, wanted=wanted)
+        tags = settings.resource_tags
+        return CreateNic(action=action, reason=reason, edits=(), facts=facts, nic=wanted, resource_tags=tags)
 
     def failed(self, operation: HandOver, trouble: Trouble) -> tuple[HandOver, Sequence[Verdict]]:
-        phase = operation.phase
-        end = operation.end((ADDS_TO | REMOVES_FROM)[phase])
+        phase, end = operation.phase, operation.end
         errors = (*operation.errors, f"The {phase} step failed on {end}: {trouble}"[:1000])
         blames = operation.blames or (end if phase in ("release", "attach") else None)
         return replace(operation, errors=errors, blames=blames), []
 
     def close(self, operation: HandOver, was_undone: bool = False) -> Plan:
         seen = self._seen
-        holder = seen.place.nic.id if seen.place and seen.place.nic else None
         # Nothing looks at the NICs that the address has left after this, so they are repaired now.
-        left = [nic for nic in seen.nics.values() if operation.released is not None and nic.id != holder]
+        left = [x for x in seen.nics.values() if operation.released is not None and x.id != seen.found_on]
         repairs = (
             each
             for nic in left
@@ -143,13 +134,8 @@ def _nic_to_add_to(seen: ObservedHandOver, hand_over: HandOver, end: End) -> Nic
     vm = seen.vms.get(end.vm)
     if vm is None or vm.deleting or vm.hibernated or nic.id not in vm.nics:
         return None
-    if guards.has_a_sibling(hand_over.address, nic):
-        return None
-    return (
-        nic
-        if guards.in_the_way(hand_over.address, seen.public_ip, nic) in (None, hand_over.displaces)
-        else None
-    )
+    has_room = guards.in_the_way(hand_over.address, seen.public_ip, nic) in (None, hand_over.displaces)
+    return nic if has_room and not guards.has_a_sibling(hand_over.address, nic) else None
 
 
 def _free_public_ip(seen: ObservedHandOver, hand_over: HandOver) -> PublicIp | None:
@@ -164,18 +150,19 @@ def _free_public_ip(seen: ObservedHandOver, hand_over: HandOver) -> PublicIp | N
 
 def _conclude(seen: ObservedHandOver, hand_over: HandOver, was_undone: bool) -> Plan:
     address, place, target = hand_over.address, seen.place, hand_over.target
-    ends = filter(None, [target, hand_over.source, hand_over.end("parking")])
-    # If it is at none of these ends, someone else took it. The next reconcile reports who.
-    at = next((end for end in ends if place and place.nic and place.nic.id == end.nic), None)
+    # If it is at none of its ends, someone else took it. The next reconcile reports who.
+    at = next((end for end in (target, *hand_over.ends) if end and end.nic == seen.found_on), None)
     arrived = bool(target and at is target and not hand_over.errors)
-    holding = replace(seen.holding, nic=at.nic if at else None, kept=arrived)
-    if target and arrived:
-        holding = replace(holding, vm=target.vm, selector=hand_over.selector).up()
-    elif target and holding.vm and hand_over.released is not None and not (at and at.vm):
-        holding = holding.down(hand_over.released)
-    if hand_over.joined:
-        holding = replace(holding, joined=hand_over.joined, rejoin_until=seen.now + _REJOINED_WITHIN)
-    changes: list[Change] = [Drop(hand_over), *([Put(holding)] if seen.can_save_holding else [])]
+    changes: list[Change] = [Drop(hand_over)]
+    if seen.holding:
+        holding = replace(seen.holding, nic=at.nic if at else None, kept=arrived)
+        if target and arrived:
+            holding = replace(holding, vm=target.vm, selector=hand_over.selector).up()
+        elif target and holding.vm and hand_over.released is not None and not (at and at.vm):
+            holding = holding.down(hand_over.released)
+        if hand_over.joined:
+            holding = replace(holding, joined=hand_over.joined, rejoin_until=seen.now + _REJOINED_WITHIN)
+        changes.append(Put(holding))
     if (back_off := seen.back_off) and (blamed := hand_over.blames):
         changes += back_off.after_failure(blamed.guid, hand_over.errors[0], seen.now, FIRST_PAUSE).stored
     elif back_off and arrived and back_off.failures:

@@ -64,7 +64,7 @@ class Observer:
         if resource.is_a(ids.SCALE_SET, ids.INSTANCE):
             return self._uniform(resource, view)
         if hand_over := view.entry(HandOver, resource.key):
-            return observe_hand_over(hand_over, self._neighbours, self._config.reach, view)
+            return observe_hand_over(hand_over, self._config, view)
         if not self._config.addresses:
             return ObservedBystander()
         if found := self.address_at(resource, view):

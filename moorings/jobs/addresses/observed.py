@@ -154,9 +154,8 @@ class CannotBegin:
 class ObservedHandOver:
     hand_over: HandOver
     now: float
-    holding: Holding
-    can_save_holding: bool
-    """False if its journal entry is damaged. That must not keep the hand-over open."""
+    holding: Holding | None
+    """None if that entry is damaged, which must not keep the hand-over open."""
     stored: HandOver
     """As the journal has it. `hand_over` also has the answer to its last call."""
     back_off: BackOff | None
@@ -167,6 +166,11 @@ class ObservedHandOver:
     unreadable: Mapping[ResourceId, Trouble]
     """The errors from reading each end, by that end's NIC."""
     space: ParkingSpace | None
+
+    @property
+    def found_on(self) -> ResourceId | None:
+        """The NIC that has the address."""
+        return self.place.nic.id if self.place and self.place.nic else None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -268,7 +268,7 @@ def _someone_elses(seen: ObservedAddress, rule: AddressRule, place: Place) -> Pl
             f"The address {address} is in use by {place}. Moorings takes nothing from others: free it there, "
             "and it is taken up again."
         )
-        facts = {"address": address.name, "by": str(place.user or "unknown")}
+        facts = address.facts | {"by": str(place.user or "unknown")}
         verdict = Failure("address-taken", message, facts=facts)
     return [*forgotten, verdict]
 

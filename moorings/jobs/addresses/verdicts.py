@@ -55,7 +55,7 @@ def public_ip_trouble(seen: ObservedAddress) -> list[Verdict]:
             f"The public IP {lost.short} of the address {seen.address.name} was deleted. Moorings cannot get "
             "its address back. Create another, and tell whoever relies on the old one."
         )
-        return [Failure("address-lost", message, facts={"address": seen.address.name})]
+        return [Failure("address-lost", message, facts=seen.address.facts)]
     public_ip, configuration = seen.public_ip, seen.place.configuration if seen.place else None
     if not (seen.address.ip and public_ip and public_ip.used_by):
         return []
@@ -67,7 +67,7 @@ def public_ip_trouble(seen: ObservedAddress) -> list[Verdict]:
         f"The public IP {public_ip.id.short} of the address {seen.address} is in use by {public_ip.used_by}. "
         "Moorings takes nothing from others: free it there, or correct the configuration."
     )
-    return [Failure("address-taken", message, facts={"address": seen.address.name})]
+    return [Failure("address-taken", message, facts=seen.address.facts)]
 
 
 def made_anew(seen: ObservedAddress) -> list[Verdict]:
@@ -84,7 +84,7 @@ def made_anew(seen: ObservedAddress) -> list[Verdict]:
         f"The public IP {public_ip.id.short} of the address {seen.address.name} was {before}, and is now "
         f"{public_ip.ip or 'without an address'}. Tell whoever relies on the old one."
     )
-    return [Failure("address-lost", message, facts={"address": seen.address.name})]
+    return [Failure("address-lost", message, facts=seen.address.facts)]
 
 
 def not_rejoined(seen: ObservedAddress, left: Sequence[ResourceId]) -> list[Verdict]:
@@ -94,7 +94,7 @@ def not_rejoined(seen: ObservedAddress, left: Sequence[ResourceId]) -> list[Verd
         f"The address {seen.address} is on {seen.place}, but could not be put back in "
         f"{', '.join(each.short for each in left)}, and that is not tried again. Add it there if it belongs."
     )
-    return [Failure("hand-over-failed", message, facts={"address": seen.address.name})]
+    return [Failure("hand-over-failed", message, facts=seen.address.facts)]
 
 
 def with_reasons(vms: Mapping[ResourceId, Sequence[str]]) -> str:
@@ -115,9 +115,7 @@ def refusal(seen: ObservedAddress) -> Refusal:
         sentences.append(f"It cannot go to {with_reasons(seen.choice.refused)}")
     vms = (seen.holder, seen.choice.target and seen.choice.target.vm)
     about = [*(vm.id for vm in vms if vm), *seen.choice.refused]
-    return Refusal(
-        "address-refused", ". ".join(sentences) + ".", facts={"address": seen.address.name}, about=about
-    )
+    return Refusal("address-refused", ". ".join(sentences) + ".", facts=seen.address.facts, about=about)
 
 
 def _is_out_of_service(seen: ObservedAddress) -> bool:
@@ -147,7 +145,7 @@ def alarm(seen: ObservedAddress) -> list[Verdict]:
         f"The address {seen.address} has been down for {minutes:.0f} minutes: it {seen.why_down}. {remedy}."
     )
     about = [seen.holding.vm] if seen.holding.vm else []
-    return [Failure("address-down", message, facts={"address": seen.address.name}, about=about)]
+    return [Failure("address-down", message, facts=seen.address.facts, about=about)]
 
 
 def awaits_successor(seen: ObservedAddress, why: str) -> Wait:
@@ -178,7 +176,7 @@ def no_ready_standby(seen: ObservedAddress) -> list[Verdict]:
 def split(seen: ObservedAddress, rule: AddressRule) -> Failure:
     others = f" They cannot all go to {with_reasons(seen.choice.refused)}." if seen.choice.refused else ""
     message = f"The group {rule.group} is split: {seen.split}.{others}"
-    return Failure("group-split", message, facts={"address": seen.address.name})
+    return Failure("group-split", message, facts=seen.address.facts)
 
 
 def why_no_holder(seen: ObservedAddress) -> list[Verdict]:
@@ -193,7 +191,7 @@ def why_no_holder(seen: ObservedAddress) -> list[Verdict]:
             f"The address {seen.address} was in service, and no VM that runs has it now, because its "
             "hand-over is refused. `moorings plan` gives the reasons."
         )
-        verdicts.append(Failure("address-down", message, facts={"address": seen.address.name}))
+        verdicts.append(Failure("address-down", message, facts=seen.address.facts))
     is_unused = not seen.place or (seen.place.nic and seen.place.nic.id == seen.address.parking)
     is_spare = bool(seen.rule and seen.rule.is_set and is_unused and not seen.asked_for)
     if verdicts or is_spare:
