@@ -156,7 +156,7 @@ def no_tenure(patch):
     patch.setattr(
         guards,
         "why_it_leaves",
-        lambda seen, rule: why_it_leaves(seen, rule.model_copy(update={"failover": "stopped"})),
+        lambda seen: why_it_leaves(replace(seen, rule=seen.rule.model_copy(update={"failover": "stopped"}))),
     )
 
 

@@ -41,6 +41,10 @@ class Address:
     in_a_set: bool = False
     """Whether it is one of a rule's `ips`, of which a VM gets only one."""
 
+    @classmethod
+    def of_public_ip(cls, name: str, public_ip: ResourceId) -> "Address":
+        return cls(name=name, subject=public_ip, public_ip=public_ip)
+
     @property
     def parking(self) -> ResourceId | None:
         return self.subject if self.ip else None

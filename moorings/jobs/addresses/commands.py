@@ -37,28 +37,25 @@ def move(
     It stays with its new holder for the same reason as with any other: that VM is a candidate. With no
     `match`, the VM may be in any resource group, which then becomes the address's home.
     """
-    runtime, observer = engine.runtime, Observer(config)
+    runtime = engine.runtime
     view, rule = runtime.view(), _rule(config, name)
+    observer = Observer(config, view)
     refuse_during_a_pause(runtime, "addresses")
     vm = _vm(to, config, view)
     _check_is_candidate(vm, rule, view)
-    address = _address(rule, observer, _vm(source, config, view) if source else None, view)
+    address = _address(rule, observer, _vm(source, config, view) if source else None)
     if view.entry(HandOver, address.subject.key):
         raise Rejected(
             f"The address {address} is being handed over now. Run `moorings sync`, then try again."
         )
-    seen = observer.address(address, rule, view, asked_for=vm.id)
-    group = [
-        (address, rule),
-        *((config.single_addresses[each.name], each) for each in config.partners_of(rule)),
-    ]
+    seen, group = observer.address(address, asked_for=vm.id), [address, *config.partners_of(rule)]
 
     def is_carried_out() -> bool:
-        sync([each.subject for each, _ in group])
-        holders = (observer.whereabouts(*each, runtime.view()).holder for each in group)
-        return all(each and each.id == vm.id for each in holders)
+        sync([each.subject for each in group])
+        afterwards = replace(observer, view=runtime.view())
+        return all(afterwards.with_holder(each).holder_id == vm.id for each in group)
 
-    if seen.holder and seen.holder.id == vm.id and guards.is_ours(seen):
+    if seen.holder_id == vm.id and guards.is_ours(seen):
         return len(group) == 1 or is_carried_out()
     plan = plan_address(seen)
     step = next((each for each in plan if isinstance(each, Open) and each.hand_over.target), None)
@@ -108,12 +105,10 @@ def _check_is_candidate(vm: Vm, rule: AddressRule, view: View) -> None:
         )
 
 
-def _address(rule: AddressRule, observer: Observer, source: Vm | None, view: View) -> Address:
+def _address(rule: AddressRule, observer: Observer, source: Vm | None) -> Address:
     if rule.is_set and not source:
         raise ConfigError(f"{rule.name} is a set of addresses. Say whose is to move, with --from VM.")
-    for address in observer.addresses_of(rule, view):
-        if not source or (
-            (holder := observer.whereabouts(address, rule, view.by_page()).holder) and holder.id == source.id
-        ):
+    for address in observer.addresses_of(rule):
+        if not source or observer.by_page().with_holder(address).holder_id == source.id:
             return address
     raise Rejected(f"{source.id.name if source else 'No VM'} holds no address of {rule.name}.")

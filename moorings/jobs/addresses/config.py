@@ -3,6 +3,7 @@
 from collections import Counter
 from functools import cached_property
 from ipaddress import ip_address
+from itertools import pairwise
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, model_validator
@@ -127,13 +128,12 @@ class AddressesSettings(Settings):
 
     @model_validator(mode="after")
     def _each_address_once(self) -> Self:
-        singles = [address for address, _ in self.spelt_out]
         given = Counter(
             [
                 *(f"the name {rule.name}" for rule in self.addresses),
                 *(f"the name {group}" for group in {rule.group for rule in self.addresses} if group),
-                *(f"{each.ip} in {each.subnet.key}" for each in singles if each.subnet),
-                *(each.public_ip.key for each in singles if each.public_ip),
+                *(f"{each.ip} in {each.subnet.key}" for each in self.spelt_out if each.subnet),
+                *(each.public_ip.key for each in self.spelt_out if each.public_ip),
             ]
         )
         if twice := [what for what, count in given.items() if count > 1]:
@@ -142,16 +142,17 @@ class AddressesSettings(Settings):
 
     @model_validator(mode="after")
     def _groups_agree(self) -> Self:
-        for rule in self.addresses:
+        for group in dict.fromkeys(rule.group for rule in self.addresses):
             if any(
-                (each.match, each.failover) != (rule.match, rule.failover) for each in self.partners_of(rule)
+                (a.match, a.failover) != (b.match, b.failover) for a, b in pairwise(self.group_called(group))
             ):
-                raise ValueError(f"the addresses of the group {rule.group} need the same match and failover")
+                raise ValueError(f"the addresses of the group {group} need the same match and failover")
         return self
 
-    def partners_of(self, rule: AddressRule) -> list[AddressRule]:
+    def partners_of(self, rule: AddressRule) -> list[Address]:
         """The other addresses of its group."""
-        return [each for each in self.group_called(rule.group) if each is not rule and not rule.retired]
+        group = () if rule.retired else self.group_called(rule.group)
+        return [self.single_addresses[each.name] for each in group if each is not rule]
 
     def rules_called(self, name: str) -> list[AddressRule]:
         """The address of that name, or those of the group."""
@@ -165,7 +166,7 @@ class AddressesSettings(Settings):
         public_ip = names.PUBLIC_IP.id_of(rule.public_ip, self.subscription) if rule.public_ip else None
         if not (ip and rule.subnet):
             assert public_ip, "a rule that is no set has ip or publicIp"
-            return Address(name=rule.name, subject=public_ip, public_ip=public_ip)
+            return Address.of_public_ip(rule.name, public_ip)
         subnet = names.SUBNET.id_of(rule.subnet, self.subscription)
         name = configuration_name(rule.name, self.installation, subnet, ip)
         parking = ResourceId.of(subnet.subscription, rule.park_in or subnet.group, ids.NIC, name)
@@ -174,15 +175,41 @@ class AddressesSettings(Settings):
         )
 
     @cached_property
-    def single_addresses(self) -> dict[str, Address]:
-        """By name: all but the sets."""
-        return {rule.name: address for address, rule in self.spelt_out if not rule.is_set}
-
-    @cached_property
-    def spelt_out(self) -> list[tuple[Address, AddressRule]]:
+    def spelt_out(self) -> list[Address]:
         """All but the members of `publicIps`, which only a listing shows."""
         rules = (rule for rule in self.addresses if not rule.public_ips)
-        return [(self._address_of(rule, ip), rule) for rule in rules for ip in rule.ips or [rule.ip]]
+        return [self._address_of(rule, ip) for rule in rules for ip in rule.ips or [rule.ip]]
+
+    @cached_property
+    def by_subject(self) -> dict[ResourceId, Address]:
+        return {each.subject: each for each in self.spelt_out}
+
+    @cached_property
+    def single_addresses(self) -> dict[str, Address]:
+        """By name: all but the sets."""
+        return {each.name: each for each in self.spelt_out if not each.in_a_set}
+
+    @cached_property
+    def rules_by_name(self) -> dict[str, AddressRule]:
+        return {rule.name: rule for rule in self.addresses}
+
+    @cached_property
+    def named_public_ips(self) -> set[ResourceId | None]:
+        return {each.public_ip for each in self.spelt_out}
+
+    def set_of(self, public_ip: Selectable) -> AddressRule | None:
+        """The set that a public IP belongs to.
+
+        None if an address names it directly. If several sets select it, the first one has it.
+        """
+        if public_ip.tags.ignored or public_ip.id in self.named_public_ips:
+            return None
+        picking = (rule for rule in self.addresses if rule.public_ips and rule.public_ips.holds(public_ip))
+        return next((rule for rule in picking if public_ip.id.within(self.public_ip_scopes(rule))), None)
+
+    @cached_property
+    def scopes_of_sets(self) -> list[ResourceId]:
+        return [scope for rule in self.addresses for scope in self.public_ip_scopes(rule)]
 
     def public_ip_scopes(self, rule: AddressRule) -> tuple[ResourceId, ...]:
         """Where a set's public IPs are listed: in the groups that it spells out, or else in the scope."""

@@ -1,16 +1,14 @@
 """Tells whether an address that was in use now serves nobody."""
 
-from moorings.engine.view import View
 from moorings.jobs.addresses import preflight
-from moorings.jobs.addresses.choice import able_standby, standbys
-from moorings.jobs.addresses.config import AddressRule
+from moorings.jobs.addresses.candidates import Candidates
+from moorings.jobs.addresses.choice import able_standby
 from moorings.jobs.addresses.observed import ObservedAddress
-from moorings.jobs.addresses.pairing import Pairings
 
 
-def why_down(seen: ObservedAddress, rule: AddressRule, pairings: Pairings, view: View) -> str:
+def why_down(seen: ObservedAddress, candidates: Candidates) -> str:
     """Completes "The address ...", or is "" if it is not down."""
-    holder, nic = seen.holder, seen.place.nic if seen.place else None
+    rule, holder, nic, view = seen.rule, seen.holder, seen.nic, candidates.view
     if rule.retired or seen.asked_for:
         return ""
     if not (holder and nic):
@@ -19,13 +17,13 @@ def why_down(seen: ObservedAddress, rule: AddressRule, pairings: Pairings, view:
     if holder.deleting:
         return "" if rule.is_set else f"is on {holder.id.name}, which is still being deleted"
     # A sweep has its listings already, and a reconcile its holder. Each rules out first what costs it least.
-    if not (view.direct or standbys(seen, rule, pairings, view)):
+    if not (view.direct or candidates.standbys(seen)):
         return ""
-    if holder.is_down if holder.status else pairings.candidates.seems_down(holder.id, view):
+    if holder.is_down if holder.status else candidates.seems_down(holder.id):
         fault = "it is not running"
     else:
         fault = preflight.shut_out(seen.travelling, nic, view)
-    standby = able_standby(seen, rule, pairings, view) if fault else None
+    standby = able_standby(seen, candidates) if fault else None
     if standby is None:
         return ""
     return f"is on {holder.id.name}, which cannot serve it because {fault}, while {standby.id.name} could"

@@ -11,11 +11,11 @@ from moorings.core.spelling import misspelt_tags, slip_between
 from moorings.core.wording import first_few
 from moorings.engine.explanation import Detail, Held, NearMiss, Remark, RuleCheck
 from moorings.engine.mismatches import check_rule
-from moorings.engine.plan import Verdict, Wait
-from moorings.engine.view import View
-from moorings.jobs.addresses import guards
-from moorings.jobs.addresses.candidates import matches, member_of
-from moorings.jobs.addresses.config import AddressesSettings, AddressRule, addresses_asked_by
+from moorings.engine.plan import Verdict
+from moorings.jobs.addresses import guards, verdicts
+from moorings.jobs.addresses.address import Address
+from moorings.jobs.addresses.candidates import matches
+from moorings.jobs.addresses.config import AddressRule, addresses_asked_by
 from moorings.jobs.addresses.entries import HandOver
 from moorings.jobs.addresses.home import Home
 from moorings.jobs.addresses.observe import Observer
@@ -26,10 +26,10 @@ _MOST_NAMED = 10
 
 
 class Explainer:
-    def __init__(self, config: AddressesSettings, observer: Observer, view: View) -> None:
-        self._config = config
+    def __init__(self, observer: Observer) -> None:
+        self._config = observer.config
         self._observer = observer
-        self._view = view
+        self._view = observer.view
 
     def resource(self, resource: ResourceId) -> Iterator[Remark | Verdict]:
         view = self._view
@@ -39,12 +39,11 @@ class Explainer:
             yield from self._public_ip(resource)
         elif resource.is_a(ids.NIC):
             yield from self._nic(resource)
-        elif (
-            machine := view.read(ScaleSet, resource)
-            if resource.is_a(ids.SCALE_SET)
-            else view.machine(resource)
-        ):
-            yield from self._machine(machine)
+        else:
+            machine = (
+                view.read(ScaleSet, resource) if resource.is_a(ids.SCALE_SET) else view.machine(resource)
+            )
+            yield from self._machine(machine) if machine else ()
 
     def rule(self, rule: AddressRule) -> Iterator[Remark]:
         """Where the address is, who its candidates are, and who nearly is one."""
@@ -53,7 +52,7 @@ class Explainer:
             yield Detail(f"{self._name_of(rule)} is retired.")
         for seen in self._whereabouts(rule):
             yield from self._where(seen)
-        candidates = self._observer.candidates.in_order(rule, self._home(rule), view)
+        candidates = self._observer.candidates(rule).in_order(self._home(rule))
         names = first_few([vm.short for vm in candidates], _MOST_NAMED)
         yield Detail(f"Its candidates, oldest first: {names}." if names else "It has no candidates.")
         left_out: list[NearMiss] = []
@@ -75,7 +74,7 @@ class Explainer:
     def _home(self, rule: AddressRule) -> Home:
         def read() -> Home:
             seen = None if rule.match or rule.is_set else next(self._whereabouts(rule))
-            return self._observer.candidates.home(rule, self._view, seen)
+            return self._observer.candidates(rule).home(seen)
 
         return self._view.once((Explainer, rule.name), read)
 
@@ -86,10 +85,8 @@ class Explainer:
         return f"addresses[{self._config.addresses.index(rule)}]"
 
     def _whereabouts(self, rule: AddressRule) -> Iterator[ObservedAddress]:
-        view = self._view.by_page() if rule.is_set else self._view
-        return (
-            self._observer.whereabouts(each, rule, view) for each in self._observer.addresses_of(rule, view)
-        )
+        observer = self._observer.by_page() if rule.is_set else self._observer
+        return map(observer.with_holder, observer.addresses_of(rule))
 
     def _where(self, seen: ObservedAddress) -> Iterator[Detail]:
         address = seen.address
@@ -97,7 +94,7 @@ class Explainer:
             yield Detail(f"The address {address} is being handed over, in the phase {hand_over.phase}.")
         elif not seen.place:
             yield Detail(f"The address {address} is on no NIC.")
-        elif seen.place.nic and seen.place.nic.id == address.parking:
+        elif seen.is_parked:
             yield Detail(f"The address {address} is parked on {seen.place}.")
         else:
             by_whom = "" if guards.is_ours(seen) else ", where someone else put it"
@@ -142,25 +139,17 @@ class Explainer:
             return
         for rule in self._config.addresses:
             everywhere = list(self._whereabouts(rule))
-            held = [
-                each
-                for each in everywhere
-                if each.holder and each.holder.id == machine.id and guards.is_ours(each)
-            ]
+            held = [each for each in everywhere if each.holder_id == machine.id and guards.is_ours(each)]
             yield from (Held(f"the address {each.address}") for each in held)
             if held or rule.retired or machine.tags.ignored or not self._is_candidate(rule, machine):
                 continue
             if not rule.is_set:
                 yield from self._where(everywhere[0])
-                if everywhere[0].holder and everywhere[0].holder_matches:
+                if everywhere[0].holder_matches:
                     leaves = "deleted" if rule.failover == "deleted" else "stopped or deleted"
                     yield Detail(f"It is a standby for {rule.name}, which moves when its holder is {leaves}.")
-            elif machine.id in self._observer.pairings.of(rule, self._view).unserved:
-                message = (
-                    f"Of the {len(everywhere)} {rule.noun} of {rule.name}, none is left for "
-                    f"{machine.id.name}."
-                )
-                yield Wait("no-public-ip-left", message)
+            elif machine.id in self._observer.of_set(rule).pairing().unserved:
+                yield verdicts.none_left(rule, len(everywhere), [machine.id])
 
     def _nic(self, nic_id: ResourceId) -> Iterator[Remark]:
         for rule in self._config.addresses:
@@ -168,19 +157,19 @@ class Explainer:
                 if seen.address.parking == nic_id:
                     yield RuleCheck(self._name_of(rule), f"park the address {rule.name} on it", True)
                     yield from self._where(seen)
-                if seen.place and seen.place.nic and seen.place.nic.id == nic_id and guards.is_ours(seen):
+                if seen.nic and seen.nic.id == nic_id and guards.is_ours(seen):
                     yield Held(f"the address {seen.address}")
 
     def _public_ip(self, resource: ResourceId) -> Iterator[Remark]:
         public_ip = self._view.read(PublicIp, resource)
-        its_set = self._observer.candidates.set_of(public_ip) if public_ip else None
+        its_set = self._config.set_of(public_ip) if public_ip else None
         for rule in self._config.addresses:
             name, single = self._name_of(rule), self._config.single_addresses.get(rule.name)
             purpose = f"be {'the' if single else 'a'} public IP of {rule.name}"
-            address = member_of(rule, resource) if its_set is rule else single
+            address = Address.of_public_ip(rule.name, resource) if its_set is rule else single
             if address and address.public_ip == resource:
                 yield RuleCheck(name, purpose, True)
-                yield from self._where(self._observer.whereabouts(address, rule, self._view))
+                yield from self._where(self._observer.with_holder(address))
             elif single and single.public_ip:
                 yield RuleCheck(name, purpose, False, [f"it names {single.public_ip.short}"])
             elif public_ip and rule.public_ips and rule.public_ips.holds(public_ip):

@@ -8,44 +8,38 @@ from dataclasses import replace
 
 from moorings.engine.view import View
 from moorings.jobs.addresses import guards
-from moorings.jobs.addresses.candidates import read_candidate
+from moorings.jobs.addresses.address import Address
+from moorings.jobs.addresses.candidates import candidate_of
 from moorings.jobs.addresses.choice import why_not_for
-from moorings.jobs.addresses.config import AddressesSettings, AddressRule
+from moorings.jobs.addresses.config import AddressesSettings
 from moorings.jobs.addresses.entries import HandOver
 from moorings.jobs.addresses.observed import ObservedAddress
 
 
 def with_group(
-    seen: ObservedAddress,
-    rule: AddressRule,
-    config: AddressesSettings,
-    read_partner: Callable[[AddressRule], ObservedAddress],
-    view: View,
+    seen: ObservedAddress, config: AddressesSettings, read: Callable[[Address], ObservedAddress], view: View
 ) -> ObservedAddress:
-    rules, first = config.partners_of(rule), config.group_called(rule.group)[0]
-    subjects = [config.single_addresses[each.name].subject for each in rules]
+    others, first = config.partners_of(seen.rule), config.group_called(seen.rule.group)[0]
+    is_moving = any(view.entry(HandOver, each.subject.key) for each in others)
+    seen = replace(seen, group=[each.subject for each in others], group_is_moving=is_moving)
     partners, holders = [], []
-    seen = replace(seen, group=subjects, group_is_moving=any(view.entry(HandOver, x.key) for x in subjects))
-    for its_rule, subject in zip(rules, subjects, strict=True):
-        if hand_over := view.entry(HandOver, subject.key):
+    for address in others:
+        if hand_over := view.entry(HandOver, address.subject.key):
             holder, stays = hand_over.target.vm if hand_over.target else None, True
         else:
-            partner = read_partner(its_rule)
+            partner = read(address)
             if partner.place and not guards.is_ours(partner):
                 continue  # It has an alert of its own, and must not keep the others from failing over.
             partners.append(partner)
-            holder, leaving = (
-                partner.holder.id if partner.holder else None,
-                guards.why_it_leaves(partner, its_rule),
-            )
-            stays = not leaving or leaving.is_drained
-        if holder and stays and its_rule is first and not seen.asked_for:
+            leaving = guards.why_it_leaves(partner)
+            holder, stays = partner.holder_id, not leaving or leaving.is_drained
+        if holder and stays and address.name == first.name and not seen.asked_for:
             return replace(seen, led_to=holder)
         holders += [holder] if holder else []
     seen = replace(seen, partners=partners, group_is_at=holders)
-    is_apart = seen.holder and any(not each.holder or each.holder.id != seen.holder.id for each in partners)
-    if rule is first and seen.holder and is_apart and not guards.why_it_leaves(seen, rule):
-        candidate = read_candidate(seen.holder.id, view)
+    is_apart = any(each.holder_id != seen.holder_id for each in partners)
+    if seen.rule is first and seen.holder and is_apart and not guards.why_it_leaves(seen):
+        candidate = candidate_of(view.vm_at_once(seen.holder.id), view)
         if candidate and (reasons := why_not_for(partners, candidate, view)):
-            return replace(seen, split=f"{seen.holder.id.name} has {rule.name}, but {'; '.join(reasons)}")
+            return replace(seen, split=f"{seen.holder.id.name} has {first.name}, but {'; '.join(reasons)}")
     return seen

@@ -11,7 +11,7 @@ from moorings.core.ids import ResourceId
 from moorings.jobs.addresses.address import Address
 from moorings.jobs.addresses.config import AddressRule
 from moorings.jobs.addresses.models import Subnet
-from moorings.jobs.addresses.observed import Candidate, NewHolder, ObservedAddress, Place
+from moorings.jobs.addresses.observed import Candidate, NewHolder, ObservedAddress, Whereabouts
 from moorings.machines.asks import Ask, ask_of
 
 ANOTHER_INSTALLATION = "?"
@@ -19,32 +19,31 @@ ANOTHER_INSTALLATION = "?"
 it."""
 
 
-def made_by(seen: ObservedAddress) -> str:
+def made_by(seen: Whereabouts) -> str:
     """The installation that put the address where it is, or `marks.SOMEONE_ELSE`."""
-    place, address = seen.place, seen.address
-    if not (place and place.nic and place.configuration) or _is_primary_ip(address, place):
+    address, nic, configuration = seen.address, seen.nic, seen.configuration
+    if not (nic and configuration) or _is_primary_ip(seen):
         return marks.SOMEONE_ELSE
-    if address.named(place.configuration.name):
+    if address.named(configuration.name):
         return seen.installation
-    if signer := place.nic.address_ownership(seen.installation).made_by(address.mark):
+    if signer := nic.address_ownership(seen.installation).made_by(address.mark):
         return signer
-    if place.configuration in place.nic.stable_configurations:
+    if configuration in nic.stable_configurations:
         return ANOTHER_INSTALLATION if address.ip else marks.SOMEONE_ELSE
     # Redeploying a template erases the NIC's tags, so fall back on the journal.
-    return seen.installation if place.nic.id == seen.holding.nic else marks.SOMEONE_ELSE
+    return seen.installation if nic.id == seen.holding.nic else marks.SOMEONE_ELSE
 
 
-def _is_primary_ip(address: Address, place: Place) -> bool:
-    return bool(address.ip and place.nic and place.configuration is place.nic.main)
+def _is_primary_ip(seen: Whereabouts) -> bool:
+    return bool(seen.address.ip and seen.nic and seen.configuration is seen.nic.main)
 
 
 def is_ours(seen: ObservedAddress) -> bool:
     """Whether Moorings may move the address. It adopts one that a person put on one of its candidates."""
-    place, maker = seen.place, made_by(seen)
-    is_wanted_there = seen.holder_matches and seen.rule and not seen.rule.retired
-    if maker or not (place and place.nic and is_wanted_there):
+    maker = made_by(seen)
+    if maker or seen.rule.retired or not (seen.nic and seen.holder_matches):
         return maker == seen.installation
-    return not (_is_primary_ip(seen.address, place) or place.configuration in place.nic.stable_configurations)
+    return not (_is_primary_ip(seen) or seen.configuration in seen.nic.stable_configurations)
 
 
 class Leaving(NamedTuple):
@@ -55,16 +54,16 @@ class Leaving(NamedTuple):
     is_drained: bool = False
 
 
-def why_it_leaves(seen: ObservedAddress, rule: AddressRule) -> Leaving | None:
+def why_it_leaves(seen: ObservedAddress) -> Leaving | None:
     """Why the address should leave its holder, or None if it should stay."""
-    holder = seen.holder
+    holder, rule = seen.holder, seen.rule
     if holder and holder.tags.ignored:
         return None
     if holder and holder.deleting:
         return Leaving(f"{holder.id.name} is being deleted")
     if rule.retired:
         return Leaving("it is retired", holder_works=holder is not None)
-    if seen.asked_for and not (holder and holder.id == seen.asked_for):
+    if seen.asked_for and seen.holder_id != seen.asked_for:
         return Leaving("`moorings address move` asked for that")
     if holder is None:
         return Leaving("no VM holds it")
@@ -79,12 +78,12 @@ def why_it_leaves(seen: ObservedAddress, rule: AddressRule) -> Leaving | None:
     return Leaving(f"{holder.id.name} is draining", is_drained=True) if holder.tags.draining else None
 
 
-def is_narrowed(seen: ObservedAddress, rule: AddressRule) -> bool:
+def is_narrowed(seen: ObservedAddress) -> bool:
     """Whether a set's `match` has been edited since the holder last matched.
 
     That is how an operator takes some of its addresses off their VMs, since `retired` takes all.
     """
-    return rule.is_set and seen.holding.selector not in ("", rule.selector)
+    return seen.rule.is_set and seen.match_was_edited
 
 
 def why_worse(seen: ObservedAddress, target: NewHolder) -> str:
@@ -148,7 +147,7 @@ def in_the_way(address: Address, public_ip: PublicIp | None, nic: Nic) -> Resour
 
 
 def has_a_sibling(address: Address, nic: Nic) -> bool:
-    return address.in_a_set and any(address.is_a_sibling(each.name) for each in nic.configurations)
+    return any(address.is_a_sibling(each.name) for each in nic.configurations)
 
 
 def misfits(address: Address, public_ip: PublicIp | None, candidate: Candidate, displace: bool) -> list[str]:

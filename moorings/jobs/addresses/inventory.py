@@ -7,11 +7,10 @@ from moorings.azure.models.network import Nic
 from moorings.core.errors import Trouble
 from moorings.core.ids import ResourceId
 from moorings.engine.job import Inventory
-from moorings.engine.view import View
 from moorings.jobs.addresses import guards
 from moorings.jobs.addresses.address import Address, is_named_for
-from moorings.jobs.addresses.choice import standbys, why_no_take_over
-from moorings.jobs.addresses.config import AddressesSettings, AddressRule
+from moorings.jobs.addresses.choice import why_no_take_over
+from moorings.jobs.addresses.config import AddressRule
 from moorings.jobs.addresses.entries import HandOver, Holding
 from moorings.jobs.addresses.observe import Observer
 from moorings.jobs.addresses.observed import ObservedAddress
@@ -22,27 +21,25 @@ _UNCONFIGURED = "It is no longer configured. To take it off, configure it again 
 _UNUSED = "No address is parked on it any more, and Moorings deletes no parking NIC. Delete it."
 
 
-def tables(config: AddressesSettings, observer: Observer, view: View) -> Inventory:
-    if not (config.addresses or view.entries(Holding)):
+def tables(observer: Observer) -> Inventory:
+    rules = observer.config.addresses
+    if not (rules or observer.view.entries(Holding)):
         return {}
-    rows = [_row(address, rule, observer, view) for address, rule in observer.configured(view)]
-    orphans = _Orphans(config, observer, view).rows()
-    waiting = [
-        row for rule in config.addresses if not rule.retired for row in _standbys(rule, observer, view)
-    ]
-    return ({"addresses": rows, "standbys": waiting} if config.addresses else {}) | (
-        {"orphans": orphans} if orphans else {}
-    )
+    rows = [_row(address, observer) for address in observer.configured()]
+    orphans = _Orphans(observer).rows()
+    waiting = [row for rule in rules if not rule.retired for row in _standbys(rule, observer)]
+    found = {"addresses": rows, "standbys": waiting} if rules else {}
+    return found | ({"orphans": orphans} if orphans else {})
 
 
-def _row(address: Address, rule: AddressRule, observer: Observer, view: View) -> Row:
+def _row(address: Address, observer: Observer) -> Row:
     try:
-        seen = observer.whereabouts(address, rule, view)
-        state = _state(seen, view.entry(HandOver, address.subject.key))
+        seen = observer.with_holder(address)
+        state = _state(seen, observer.view.entry(HandOver, address.subject.key))
     except Trouble:
         # The plan that `status` prints next says why.
         seen, state = None, "unknown"
-    nic = seen.place.nic if seen and seen.place else None
+    nic = seen.nic if seen else None
     return {
         "address": address.name,
         "ip": address.ip or None,
@@ -54,16 +51,16 @@ def _row(address: Address, rule: AddressRule, observer: Observer, view: View) ->
     }
 
 
-def _standbys(rule: AddressRule, observer: Observer, view: View) -> Iterator[Row]:
+def _standbys(rule: AddressRule, observer: Observer) -> Iterator[Row]:
     """Whether each could take over now.
 
     The addresses of a set are alike in that, so its first speaks for all.
     """
     with suppress(Trouble):
-        for address in observer.addresses_of(rule, view)[:1]:
-            seen = observer.as_if_leaving(address, rule, view)
-            for vm in standbys(seen, rule, observer.pairings, view)[:_MOST_STANDBYS]:
-                why = "; ".join(seen.obstacles) or why_no_take_over(seen, rule, vm, observer.candidates, view)
+        for address in observer.addresses_of(rule)[:1]:
+            seen, candidates = observer.as_if_leaving(address), observer.candidates(rule)
+            for vm in candidates.standbys(seen)[:_MOST_STANDBYS]:
+                why = "; ".join(seen.obstacles) or why_no_take_over(seen, vm, candidates)
                 yield {"address": rule.name, "standby": vm, "canTakeOver": not why, "whyNot": why or None}
 
 
@@ -76,7 +73,7 @@ def _state(seen: ObservedAddress, hand_over: HandOver | None) -> str:
         return "taken"
     if seen.holder:
         return "held"
-    return "parked" if seen.place.nic and seen.place.nic.id == seen.address.parking else "on no VM"
+    return "parked" if seen.is_parked else "on no VM"
 
 
 def _orphan(what: str, source: ResourceId | None, why: str) -> Row:
@@ -89,18 +86,16 @@ class _Orphans:
     The NICs' marks show them even if the journal is lost, and the journal even if a NIC is out of reach.
     """
 
-    def __init__(self, config: AddressesSettings, observer: Observer, view: View) -> None:
-        self._config = config
+    def __init__(self, observer: Observer) -> None:
+        self._config = observer.config
         self._observer = observer
-        self._view = view
-        self._singles = [address for address, _ in config.spelt_out]
-        self._private_ips = {(each.subnet, each.ip) for each in self._singles}
+        self._private_ips = {(each.subnet, each.ip) for each in self._config.spelt_out}
 
     def rows(self) -> list[Row]:
-        parking_groups = (each.parking.group_id for each in self._singles if each.parking)
-        nics = self._view.listed(Nic, dict.fromkeys([*self._config.reach, *parking_groups]))
+        parking_groups = (each.parking.group_id for each in self._config.spelt_out if each.parking)
+        nics = self._observer.view.listed(Nic, dict.fromkeys([*self._config.reach, *parking_groups]))
         found = {key: row for nic in nics for key, row in self._marked_on(nic)}
-        for holding in self._view.entries(Holding).values():
+        for holding in self._observer.view.entries(Holding).values():
             found.update(self._left_by(holding))
         return list(found.values())
 
@@ -114,13 +109,14 @@ class _Orphans:
             if each.public_ip and each.public_ip.key in marked and not self._is_configured(each.public_ip):
                 what = f"the address {each.public_ip.short} {where}"
                 yield (nic.id, each.public_ip.key), _orphan(what, nic.vm, _UNCONFIGURED)
-        for address, rule in self._config.spelt_out if _is_empty(nic) else ():
-            if address.named(nic.id.name) and (rule.retired or nic.id != address.parking):
+        for address in self._config.spelt_out if _is_empty(nic) else ():
+            is_retired = self._config.rules_by_name[address.name].retired
+            if address.named(nic.id.name) and (is_retired or nic.id != address.parking):
                 yield nic.id, _orphan(f"the parking NIC {nic.id.short}", None, _UNUSED)
 
     def _is_configured(self, subject: ResourceId) -> bool:
         try:
-            return self._observer.address_at(subject, self._view) is not None
+            return self._observer.address_at(subject) is not None
         except Trouble:
             return False
 
@@ -130,13 +126,12 @@ class _Orphans:
         if is_renamed or self._is_configured(address.subject):
             return
         try:
-            seen = self._observer.whereabouts(address, None, self._view)
+            seen = self._observer.whereabouts(address)
         except Trouble as trouble:
             why = f"It is no longer configured, and Moorings cannot tell where it is. {trouble}"
             yield (holding.nic, address.mark), _orphan(f"the address {address}", holding.vm, why)
             return
-        if seen.place and seen.place.nic and guards.made_by(seen) == seen.installation:
-            nic = seen.place.nic
+        if (nic := seen.nic) and guards.made_by(seen) == seen.installation:
             what = f"the address {address} on NIC {nic.id.short}"
             yield (nic.id, address.mark), _orphan(what, nic.vm, _UNCONFIGURED)
         if seen.parking and _is_empty(seen.parking):

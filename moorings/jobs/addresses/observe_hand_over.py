@@ -60,7 +60,7 @@ def _progress_of(stored: HandOver, config: AddressesSettings, view: View) -> Wai
         place = found if found and found.user else None
     with suppress(done_without if hand_over.target else Rejected):
         if address.parking and address.parking not in nics and not place:
-            space = parking_space(address, [each for each, _ in config.spelt_out], view)
+            space = parking_space(address, config.spelt_out, view)
     return ObservedHandOver(
         hand_over=hand_over,
         now=view.now,

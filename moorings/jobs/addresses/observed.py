@@ -9,7 +9,7 @@ from moorings.core.errors import Trouble
 from moorings.core.ids import ResourceId
 from moorings.core.wording import first_few
 from moorings.engine.limits.backoff import BackOff
-from moorings.engine.plan import Wait
+from moorings.engine.plan import Verdict
 from moorings.jobs.addresses.address import Address
 from moorings.jobs.addresses.config import AddressRule
 from moorings.jobs.addresses.entries import HandOver, Holding, Sighting
@@ -57,9 +57,9 @@ class NewHolder:
     displaces: ResourceId | None
     shut_out: str
     """Why no traffic to the public IP could reach it, or ""."""
-    unready: str = ""
+    unready: str
     """Why the VM is not ready, or ""."""
-    promise: Sighting | None = None
+    promise: Sighting | None
     """For an address of a set, the entry to save with its hand-over."""
 
 
@@ -90,35 +90,54 @@ class ParkingSpace:
 
 
 @dataclass(frozen=True, kw_only=True)
-class ObservedAddress:
+class Whereabouts:
+    """Where an address is. That is all that is read of one that only the journal still knows of."""
+
     address: Address
-    rule: AddressRule | None
-    """None if only the journal still knows of the address."""
-    now: float
     installation: str
-    resource_tags: Mapping[str, str]
     holding: Holding
-    setbacks: Setbacks = field(default_factory=Setbacks)
     place: Place | None
-    public_ip: PublicIp | None = None
+    parking: Nic | None
+    public_ip: PublicIp | None
     """The public IP that the configuration names."""
-    public_ip_is_gone: bool = False
-    travelling: PublicIp | None = None
-    """The public IP that moves with the address. It is the configured one, unless that is unusable."""
-    holder: Vm | None = None
-    holder_matches: bool | None = None
-    """Whether the holder is still a candidate. None if that depends on a cluster that cannot be reached."""
-    holder_shut_out: str = ""
-    """As `NewHolder.shut_out`. Read only if there is a successor to compare the holder with."""
-    parking: Nic | None = None
-    space: ParkingSpace | None = None
-    """Read if the address has no parking NIC yet."""
-    faults: Sequence[str] = ()
+    public_ip_is_gone: bool
+    faults: Sequence[str]
     """What is wrong with its public IP, whoever is to hold it."""
-    subnet_faults: Sequence[str] = ()
+    subnet_faults: Sequence[str]
     """Why no NIC at all can have the private IP."""
     renamed: bool = False
     """Whether the configuration now has this private IP under another name, or parks it elsewhere."""
+
+    @property
+    def nic(self) -> Nic | None:
+        return self.place.nic if self.place else None
+
+    @property
+    def configuration(self) -> IpConfiguration | None:
+        return self.place.configuration if self.place else None
+
+    @property
+    def is_parked(self) -> bool:
+        return bool(self.nic and self.nic.id == self.address.parking)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ObservedAddress(Whereabouts):
+    """A configured address with no open hand-over."""
+
+    rule: AddressRule
+    now: float
+    resource_tags: Mapping[str, str]
+    holder: Vm | None
+    holder_matches: bool | None
+    """Whether the holder is still a candidate. None if that depends on a cluster that cannot be reached."""
+    holder_shut_out: str = ""
+    """As `NewHolder.shut_out`. Read only if there is a successor to compare the holder with."""
+    travelling: PublicIp | None = None
+    """The public IP that moves with the address. It is the configured one, unless that is unusable."""
+    setbacks: Setbacks = field(default_factory=Setbacks)
+    space: ParkingSpace | None = None
+    """Read if the address has no parking NIC yet."""
     asked_for: ResourceId | None = None
     """The VM that `moorings address move` names."""
     group: Sequence[ResourceId] = ()
@@ -140,6 +159,15 @@ class ObservedAddress:
     """See `downtime.why_down`."""
     unsure: Trouble | None = None
     """The error that kept Moorings from telling whether it is down."""
+
+    @property
+    def holder_id(self) -> ResourceId | None:
+        return self.holder.id if self.holder else None
+
+    @property
+    def match_was_edited(self) -> bool:
+        """Since its holder last matched."""
+        return self.holding.selector not in ("", self.rule.selector)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -184,10 +212,4 @@ class ObservedBystander:
     now: float = 0
 
 
-@dataclass(frozen=True)
-class ObservedUniform:
-    scale_set: ResourceId
-    addresses: Sequence[str]
-
-
-Observed = ObservedAddress | ObservedHandOver | Wait | CannotBegin | ObservedBystander | ObservedUniform
+Observed = Whereabouts | ObservedHandOver | CannotBegin | ObservedBystander | Verdict

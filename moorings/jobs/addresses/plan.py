@@ -21,16 +21,9 @@ from moorings.engine.plan import (
     Wake,
 )
 from moorings.jobs.addresses import guards, verdicts
-from moorings.jobs.addresses.config import AddressRule
 from moorings.jobs.addresses.entries import End, HandOver, Holding
 from moorings.jobs.addresses.guards import Leaving
-from moorings.jobs.addresses.observed import (
-    NewHolder,
-    ObservedAddress,
-    ObservedBystander,
-    ObservedUniform,
-    Place,
-)
+from moorings.jobs.addresses.observed import NewHolder, ObservedAddress, ObservedBystander, Place, Whereabouts
 from moorings.jobs.addresses.placing import with_address, without_address
 from moorings.jobs.addresses.stay import joined, record, stay, timed
 from moorings.jobs.addresses.steps import (
@@ -49,12 +42,9 @@ _FREED_WITHIN = 120
 
 
 def plan_address(seen: ObservedAddress) -> Plan:
-    rule, place = seen.rule, seen.place
-    if rule is None:
-        return _unconfigured(seen)
-    if place and not guards.is_ours(seen):
-        return _someone_elses(seen, rule, place)
-    plan = _stay_or_leave(seen, rule)
+    if seen.place and not guards.is_ours(seen):
+        return _someone_elses(seen, seen.place)
+    plan = _stay_or_leave(seen)
     return [*plan, *_downtime(seen, plan)]
 
 
@@ -70,42 +60,41 @@ def _downtime(seen: ObservedAddress, plan: Plan) -> Plan:
     return [] if any(each.code == "address-down" for each in said) else alarm
 
 
-def _stay_or_leave(seen: ObservedAddress, rule: AddressRule) -> Plan:
+def _stay_or_leave(seen: ObservedAddress) -> Plan:
     place, address = seen.place, seen.address
-    if place and place.nic and place.nic.busy:
+    if seen.nic and seen.nic.busy:
         return [Wait("nic-busy", f"The address {address} waits for Azure to finish with {place}.", 2)]
-    leaving = guards.why_it_leaves(seen, rule)
+    leaving = guards.why_it_leaves(seen)
     if leaving is None:
-        return [*stay(seen, rule, kept=True), *verdicts.faults(seen)]
+        return [*stay(seen, kept=True), *verdicts.faults(seen)]
     if seen.holder and seen.holder.deleting:
         # Azure would accept a write to this VM's NIC and then fail it, which leaves the NIC in a failed
         # state.
         message = f"The address {address} moves once {seen.holder.id.name} is gone."
         return [*record(seen, timed(seen)), Wait("holder-deleting", message, 5)]
-    if not rule.retired:
-        return _leave(seen, rule, leaving)
+    if not seen.rule.retired:
+        return _leave(seen, leaving)
     if not place:
         return _forget(seen)
-    return [verdicts.refusal(seen) if seen.obstacles else _open(seen, rule, leaving, None)]
+    return [verdicts.refusal(seen) if seen.obstacles else _open(seen, leaving)]
 
 
-def _leave(seen: ObservedAddress, rule: AddressRule, leaving: Leaving) -> Plan:
-    address, place, choice = seen.address, seen.place, seen.choice
+def _leave(seen: ObservedAddress, leaving: Leaving) -> Plan:
+    choice = seen.choice
     target = choice.target if _may_be_given(seen) else None
-    if leaving.is_drained and not (target and not guards.why_worse(seen, target)):
-        return [*stay(seen, rule), *verdicts.no_ready_standby(seen), *verdicts.faults(seen)]
-    if seen.split and not (target and not seen.obstacles):
-        return [*stay(seen, rule), verdicts.split(seen, rule)]
-    if target and leaving.holder_works and (fault := guards.why_worse(seen, target)):
-        why = f"{target.vm.id.name} could not serve it, because {fault}"
-        return [*stay(seen, rule), verdicts.awaits_successor(seen, why), *verdicts.faults(seen)]
+    worse = guards.why_worse(seen, target) if target else ""
+    if leaving.is_drained and (worse or not target):
+        return [*stay(seen), *verdicts.no_ready_standby(seen), *verdicts.faults(seen)]
+    if seen.split and (seen.obstacles or not target):
+        return [*stay(seen), verdicts.split(seen)]
+    if target and worse and leaving.holder_works:
+        why = f"{target.vm.id.name} could not serve it, because {worse}"
+        return [*stay(seen), verdicts.awaits_successor(seen, why), *verdicts.faults(seen)]
     if target and not seen.obstacles:
         # The limits may refuse the hand-over. A private IP that is on no NIC must then still be parked.
-        in_any_case = (
-            [replace(_open(seen, rule, leaving, None), reason="", edits=())] if _is_loose(seen) else []
-        )
+        in_any_case = [replace(_open(seen, leaving), reason="", edits=())] if _is_loose(seen) else []
         return [
-            _open(seen, rule, leaving, target),
+            _open(seen, leaving, target),
             *in_any_case,
             *_partners_follow(seen, target),
             *verdicts.warnings(seen, target),
@@ -113,27 +102,30 @@ def _leave(seen: ObservedAddress, rule: AddressRule, leaving: Leaving) -> Plan:
         ]
     why_not = verdicts.why_no_holder(seen)
     if seen.obstacles or seen.asked_for:
-        return [*stay(seen, rule), *why_not]
-    picks_nobody = not (choice.anyone_matches or choice.trouble)
-    if seen.holder and picks_nobody and seen.holding.selector not in ("", rule.selector):
+        return [*stay(seen), *why_not]
+    if seen.holder and seen.match_was_edited and not (choice.anyone_matches or choice.trouble):
         message = (
-            f"The address {address} stays on {seen.holder.id.name}, because its `match` was changed and "
+            f"The address {seen.address} stays on {seen.holder.id.name}, because its `match` was changed and "
             "now picks no VM at all. Correct it, or set retired: true to take the address off."
         )
-        return [*stay(seen, rule), Refusal("nothing-matches", message)]
-    # With no successor, stay on a stopped holder, which may start again, and on one that no longer matches,
-    # whose tags may have been replaced by mistake.
-    successor_hoped_for = choice.trouble or choice.refused or choice.target
-    is_withdrawn = leaving.holder_works and guards.is_narrowed(seen, rule) and not successor_hoped_for
-    if seen.holder and not is_withdrawn:
-        return [*stay(seen, rule), *why_not]
-    is_parked = bool(place and place.nic and place.nic.id == address.parking)
-    if is_parked or not (place or _is_loose(seen)):
-        return [*stay(seen, rule), *why_not]
-    if place and address.parking and not seen.parking:
-        # Create the parking NIC first. If Azure refuses that, the address is still safe on its old NIC.
-        return [*stay(seen, rule), *why_not]
-    return [_open(seen, rule, leaving, None), *(each for each in why_not if not isinstance(each, Wait))]
+        return [*stay(seen), Refusal("nothing-matches", message)]
+    if _goes_to_nobody(seen, leaving):
+        return [_open(seen, leaving), *(each for each in why_not if not isinstance(each, Wait))]
+    return [*stay(seen), *why_not]
+
+
+def _goes_to_nobody(seen: ObservedAddress, leaving: Leaving) -> bool:
+    """Whether an address that has no successor is to be parked or released."""
+    successor_hoped_for = seen.choice.trouble or seen.choice.refused or seen.choice.target
+    is_withdrawn = leaving.holder_works and guards.is_narrowed(seen) and not successor_hoped_for
+    # Stay on a stopped holder, which may start again, and on one that no longer matches, whose tags may have
+    # been replaced by mistake.
+    if seen.is_parked or (seen.holder and not is_withdrawn):
+        return False
+    if not seen.place:
+        return _is_loose(seen)
+    # Create the parking NIC first. If Azure refuses that, the address is still safe on its old NIC.
+    return bool(seen.parking or not seen.address.parking)
 
 
 def _is_loose(seen: ObservedAddress) -> bool:
@@ -155,9 +147,9 @@ def _may_be_given(seen: ObservedAddress) -> bool:
     return not verdicts.faults(seen) or bool(seen.address.ip and (seen.holder or seen.holding.vm))
 
 
-def _open(seen: ObservedAddress, rule: AddressRule, leaving: Leaving, target: NewHolder | None) -> Open:
-    address, nic = seen.address, seen.place.nic if seen.place else None
-    source = End(nic.id, nic.guid, seen.holder.id if seen.holder else None) if nic else None
+def _open(seen: ObservedAddress, leaving: Leaving, target: NewHolder | None = None) -> Open:
+    address, rule = seen.address, seen.rule
+    source = End(seen.nic.id, seen.nic.guid, seen.holder_id) if seen.nic else None
     hand_over = HandOver(
         address=replace(address, public_ip=seen.travelling.id if seen.travelling else None),
         source=source,
@@ -170,7 +162,7 @@ def _open(seen: ObservedAddress, rule: AddressRule, leaving: Leaving, target: Ne
         joined=() if rule.retired else joined(seen),
         lets_go=rule.retired,
     )
-    off = f" from {source}" if source and source.nic != address.parking else ""
+    off = f" from {source}" if source and not seen.is_parked else ""
     if target:
         action, reason = "hand-over", f"Hand the address {address}{off} to {target.vm.id.name}"
     elif address.parking and not rule.retired:
@@ -181,7 +173,7 @@ def _open(seen: ObservedAddress, rule: AddressRule, leaving: Leaving, target: Ne
     return Open(
         action=action,
         reason=f"{reason}, because {leaving.why}.",
-        edits=_edits(seen, rule, leaving, target),
+        edits=_edits(seen, leaving, target),
         facts=hand_over.facts,
         about=hand_over.concerns,
         hand_over=hand_over,
@@ -194,7 +186,7 @@ def _open(seen: ObservedAddress, rule: AddressRule, leaving: Leaving, target: Ne
 
 
 def _placed(seen: ObservedAddress, target: NewHolder | None) -> Supposed:
-    address, maker, source = seen.address, seen.installation, seen.place.nic if seen.place else None
+    address, maker, source = seen.address, seen.installation, seen.nic
     return {
         **({source.id: lambda nic: without_address(nic, address, maker)} if source else {}),
         **({target.nic.id: lambda nic: with_address(nic, address, seen.travelling, maker)} if target else {}),
@@ -204,7 +196,7 @@ def _placed(seen: ObservedAddress, target: NewHolder | None) -> Supposed:
 def _partners_follow(seen: ObservedAddress, target: NewHolder) -> Iterator[Preview]:
     """Those that have a reason of their own to leave say so in their own plans."""
     for partner in (each for each in seen.partners if each.holder and each.holder.id != target.vm.id):
-        leaving = guards.why_it_leaves(partner, partner.rule) if partner.rule else None
+        leaving = guards.why_it_leaves(partner)
         if leaving is None or leaving.is_drained:
             reason = (
                 f"Hand the address {partner.address} to {target.vm.id.name}, because its group goes there."
@@ -212,16 +204,13 @@ def _partners_follow(seen: ObservedAddress, target: NewHolder) -> Iterator[Previ
             yield Preview(action="hand-over", reason=reason, about=[partner.address.subject])
 
 
-def _edits(
-    seen: ObservedAddress, rule: AddressRule, leaving: Leaving, target: NewHolder | None
-) -> list[Edit]:
-    member, holding = seen.address.subject.key, seen.holding
+def _edits(seen: ObservedAddress, leaving: Leaving, target: NewHolder | None) -> list[Edit]:
+    member, holding, rule = seen.address.subject.key, seen.holding, seen.rule
     if not (target or seen.place) and holding.nic != seen.address.parking:
         # Parking an address that someone took off its holder must not restart the count of that fight.
         return []
-    rules = [rule_name(rule)] if target and not seen.asked_for else []
     edits = [
-        Edit(HOLDERS, member, target.nic.guid, made_by=None, source=target.nic.id, rules=rules)
+        Edit(HOLDERS, member, target.nic.guid, made_by=None, source=target.nic.id, rules=[rule_name(rule)])
         if target
         else parked(seen.address, member)
     ]
@@ -239,8 +228,8 @@ def _edits(
     return edits
 
 
-def _someone_elses(seen: ObservedAddress, rule: AddressRule, place: Place) -> Plan:
-    address, maker = seen.address, guards.made_by(seen)
+def _someone_elses(seen: ObservedAddress, place: Place) -> Plan:
+    address, rule, maker = seen.address, seen.rule, guards.made_by(seen)
     if rule.retired:
         return _forget(seen)
     if place.user:
@@ -273,7 +262,7 @@ def _someone_elses(seen: ObservedAddress, rule: AddressRule, place: Place) -> Pl
     return [*forgotten, verdict]
 
 
-def _unconfigured(seen: ObservedAddress) -> Plan:
+def plan_unconfigured(seen: Whereabouts) -> Plan:
     """Plans an address that is no longer configured.
 
     It stays on its VM, because the edit may be a mistake.
@@ -288,7 +277,7 @@ def _unconfigured(seen: ObservedAddress) -> Plan:
     return [Note("address-left-behind", message)]
 
 
-def _forget(seen: ObservedAddress) -> Plan:
+def _forget(seen: Whereabouts) -> Plan:
     """Drops its journal entry. While its parking NIC is left, a blank one lets `status` find that orphan."""
     holding = seen.holding
     if not holding.version:
@@ -309,14 +298,3 @@ def plan_bystander(seen: ObservedBystander) -> Plan:
     if stored and (not wanted or stored.lapses < seen.now):
         return [Record(changes=[Drop(stored)]), *wakes]
     return wakes
-
-
-def plan_uniform(seen: ObservedUniform) -> Plan:
-    if not seen.addresses:
-        return []
-    message = (
-        f"The instances of {seen.scale_set.short} cannot hold the address {', '.join(seen.addresses)}: Azure "
-        "lets nobody write the NIC of a Uniform scale set's instance. Use VMs or a Flexible scale set, or "
-        "narrow `match`."
-    )
-    return [Refusal("uniform-instance", message)]

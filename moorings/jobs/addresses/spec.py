@@ -8,10 +8,6 @@ from moorings.engine.spec import MACHINE_CHANGES, POWER_CHANGES, Grants, Spec, c
 from moorings.jobs.addresses.config import AddressesSettings
 
 
-def _public_ip_scopes(config: AddressesSettings) -> list[ResourceId]:
-    return [scope for rule in config.addresses for scope in config.public_ip_scopes(rule)]
-
-
 class AddressesSpec(Spec[AddressesSettings]):
     name = "addresses"
     settings = AddressesSettings
@@ -32,18 +28,18 @@ class AddressesSpec(Spec[AddressesSettings]):
         return True
 
     def named_resources(self, config: AddressesSettings) -> Iterable[ResourceId]:
-        for address, _ in config.spelt_out:
+        for address in config.spelt_out:
             yield from filter(None, [address.parking, address.subnet, address.public_ip])
-        yield from (scope for scope in _public_ip_scopes(config) if scope not in config.scopes)
+        yield from (scope for scope in config.scopes_of_sets if scope not in config.scopes)
 
     def grants(self, config: AddressesSettings, network: Sequence[ResourceId]) -> Grants:
-        singles = [address for address, _ in config.spelt_out]
+        singles = config.spelt_out
         named = [each.group_id for one in singles for each in (one.subnet, one.public_ip) if each]
         return {
             "addresses": config.reach,
             "address-parking": [each.parking.group_id for each in singles if each.parking],
             "address-subnets": [*network, *(each.subnet.group_id for each in singles if each.subnet)],
-            "network": [*network, *named, *_public_ip_scopes(config)],
+            "network": [*network, *named, *config.scopes_of_sets],
         }
 
 

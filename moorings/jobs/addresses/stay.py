@@ -7,17 +7,15 @@ from moorings.core.ids import ResourceId
 from moorings.engine.declarations import Edit
 from moorings.engine.plan import Decision, Failure, Plan, Record
 from moorings.jobs.addresses import verdicts
-from moorings.jobs.addresses.config import AddressRule
 from moorings.jobs.addresses.entries import Holding
-from moorings.jobs.addresses.observed import ObservedAddress
+from moorings.jobs.addresses.observed import ObservedAddress, Whereabouts
 from moorings.jobs.addresses.placing import parking_nic, with_address
 from moorings.jobs.addresses.steps import HOLDERS, parked
 from moorings.journal import Put
 from moorings.machines.nics import CreateNic, change_nic, repair_nic
 
 
-def stay(seen: ObservedAddress, rule: AddressRule, kept: bool = False) -> Plan:
-    nic = seen.place.nic if seen.place else None
+def stay(seen: ObservedAddress, kept: bool = False) -> Plan:
     had, public_ip = seen.holding.address.public_ip, seen.travelling
     holding = replace(
         timed(seen),
@@ -25,11 +23,11 @@ def stay(seen: ObservedAddress, rule: AddressRule, kept: bool = False) -> Plan:
         public_address=(public_ip.ip if public_ip.static else "")
         if public_ip
         else seen.holding.public_address,
-        nic=nic.id if nic else None,
-        vm=seen.holder.id if seen.holder else seen.holding.vm,
+        nic=seen.nic.id if seen.nic else None,
+        vm=seen.holder_id or seen.holding.vm,
         kept=kept,
         taken_by=None,
-        selector=rule.selector if seen.holder_matches else seen.holding.selector,
+        selector=seen.rule.selector if seen.holder_matches else seen.holding.selector,
     )
     given_up: Plan = []
     if seen.holder and not (_to_rejoin(seen) and seen.now < holding.rejoin_until):
@@ -52,7 +50,7 @@ def timed(seen: ObservedAddress) -> Holding:
 
 
 def _present_joins(seen: ObservedAddress) -> tuple[ResourceId, ...]:
-    configuration = seen.place.configuration if seen.place and seen.address.ip else None
+    configuration = seen.configuration if seen.address.ip else None
     return (*configuration.pools, *configuration.nat_rules) if configuration else ()
 
 
@@ -66,20 +64,16 @@ def joined(seen: ObservedAddress) -> tuple[ResourceId, ...]:
     return (*_present_joins(seen), *_to_rejoin(seen)) if seen.place else seen.holding.joined
 
 
-def record(seen: ObservedAddress, holding: Holding) -> Plan:
+def record(seen: Whereabouts, holding: Holding) -> Plan:
     is_stored = holding == seen.holding and (holding.version or not holding.nic)
-    if is_stored or seen.asked_for:
-        return []
-    return [Record(changes=[Put(holding)], lane="holding")]
+    return [] if is_stored else [Record(changes=[Put(holding)], lane="holding")]
 
 
 def _amendment(seen: ObservedAddress) -> Plan:
-    place, address, public_ip = seen.place, seen.address, seen.travelling
-    if not (place and place.nic and place.configuration) or seen.obstacles:
+    address, public_ip, nic, configuration = seen.address, seen.travelling, seen.nic, seen.configuration
+    if not (nic and configuration) or seen.obstacles:
         return []
-    nic, configuration, rejoin_until = place.nic, place.configuration, seen.holding.rejoin_until
-    is_exempt = nic.tags.ignored and nic.id != address.parking
-    if is_exempt or (seen.holder and seen.holder.tags.ignored):
+    if (nic.tags.ignored and not seen.is_parked) or (seen.holder and seen.holder.tags.ignored):
         return []
     is_marked = address.named(configuration.name) or address.mark in nic.address_ownership(seen.installation)
     needs = {
@@ -92,29 +86,18 @@ def _amendment(seen: ObservedAddress) -> Plan:
     def keep(reason: str, what: str, value: str, joins: ResourceId | None = None) -> list[Decision]:
         wanted = with_address(nic, address, public_ip, seen.installation, joins)
         edits = [Edit(HOLDERS, f"{address.subject.key} {what}", value, made_by=None)]
-        return change_nic(
-            nic,
-            wanted,
-            seen.holder,
-            action="keep",
-            reason=reason,
-            edits=edits,
-            lane=joins.key if joins else "",
-        )
+        # Each join has its own write and lane, so that one which Azure refuses holds up no other.
+        lane = joins.key if joins else ""
+        return change_nic(nic, wanted, seen.holder, action="keep", reason=reason, edits=edits, lane=lane)
 
     if changes := ", and ".join(change for change, needed in needs.items() if needed):
-        return keep(f"Keep the address {address} on {place}: {changes}.", "upkeep", f"{nic.guid} {changes}")
-    # Each has its own write and lane, so that one which Azure refuses holds up no other.
-    return repair_nic(nic, seen.holder) or [
-        decision
-        for each in (_to_rejoin(seen) if seen.holder and seen.now < rejoin_until else ())
-        for decision in keep(
-            f"Put the address {address} back in {each.short}, as it was before it moved.",
-            each.key,
-            str(rejoin_until),
-            each,
-        )
-    ]
+        reason = f"Keep the address {address} on {seen.place}: {changes}."
+        return keep(reason, "upkeep", f"{nic.guid} {changes}")
+    rejoins, until = list[Decision](), seen.holding.rejoin_until
+    for each in _to_rejoin(seen) if seen.holder and seen.now < until else ():
+        reason = f"Put the address {address} back in {each.short}, as it was before it moved."
+        rejoins += keep(reason, each.key, str(until), each)
+    return repair_nic(nic, seen.holder) or rejoins
 
 
 def _parking_nic(seen: ObservedAddress) -> Plan:

@@ -3,21 +3,12 @@
 from collections.abc import Mapping, Sequence
 
 from moorings.core.ids import ResourceId
+from moorings.core.wording import first_few
 from moorings.engine.outages import LATE_AFTER
-from moorings.engine.plan import (
-    Blocked,
-    Failure,
-    Note,
-    Refusal,
-    Verdict,
-    Wait,
-)
+from moorings.engine.plan import Blocked, Failure, Note, Refusal, Verdict, Wait
 from moorings.jobs.addresses import guards, preflight
 from moorings.jobs.addresses.config import AddressRule
-from moorings.jobs.addresses.observed import (
-    NewHolder,
-    ObservedAddress,
-)
+from moorings.jobs.addresses.observed import NewHolder, ObservedAddress, Whereabouts
 
 _MOST_NAMED = 5
 
@@ -47,7 +38,7 @@ def faults(seen: ObservedAddress) -> list[Verdict]:
     return verdicts
 
 
-def public_ip_trouble(seen: ObservedAddress) -> list[Verdict]:
+def public_ip_trouble(seen: Whereabouts) -> list[Verdict]:
     """Reports if a public IP in use was deleted, or if someone else has the public IP of a pair."""
     lost = seen.address.public_ip if seen.public_ip_is_gone and seen.holding.vm else None
     if lost and lost == seen.holding.address.public_ip:
@@ -56,10 +47,10 @@ def public_ip_trouble(seen: ObservedAddress) -> list[Verdict]:
             "its address back. Create another, and tell whoever relies on the old one."
         )
         return [Failure("address-lost", message, facts=seen.address.facts)]
-    public_ip, configuration = seen.public_ip, seen.place.configuration if seen.place else None
+    public_ip = seen.public_ip
     if not (seen.address.ip and public_ip and public_ip.used_by):
         return []
-    if configuration and configuration.public_ip == public_ip.id:
+    if seen.configuration and seen.configuration.public_ip == public_ip.id:
         return []
     if not seen.place and public_ip.nic and public_ip.nic == seen.holding.nic:
         return []  # The pair has just been taken off that NIC, and the public IP does not show it yet.
@@ -123,12 +114,11 @@ def _is_out_of_service(seen: ObservedAddress) -> bool:
 
     Never true in a set, whose addresses may be spares.
     """
-    rule, nic = seen.rule, seen.place.nic if seen.place else None
-    if not rule or rule.is_set or seen.asked_for or not seen.holding.vm:
+    if seen.rule.is_set or seen.asked_for or not seen.holding.vm:
         return False
     if seen.holder:
-        return rule.failover == "stopped" and seen.holder.is_down
-    return not (nic and nic.vm)
+        return seen.rule.failover == "stopped" and seen.holder.is_down
+    return not (seen.nic and seen.nic.vm)
 
 
 def alarm(seen: ObservedAddress) -> list[Verdict]:
@@ -153,9 +143,7 @@ def awaits_successor(seen: ObservedAddress, why: str) -> Wait:
         f"The address {seen.address} stays on {seen.place}, which no longer matches, until it has a "
         f"successor: {why}."
     )
-    remedy = (
-        "narrow `match`, or remove it from the NIC" if seen.rule and seen.rule.is_set else "set retired: true"
-    )
+    remedy = "narrow `match`, or remove it from the NIC" if seen.rule.is_set else "set retired: true"
     return Wait("no-candidate", f"{message} To take it off now, {remedy}.")
 
 
@@ -173,9 +161,9 @@ def no_ready_standby(seen: ObservedAddress) -> list[Verdict]:
     return [Note("last-ready", message) if is_forced else Wait("last-ready", message)]
 
 
-def split(seen: ObservedAddress, rule: AddressRule) -> Failure:
+def split(seen: ObservedAddress) -> Failure:
     others = f" They cannot all go to {with_reasons(seen.choice.refused)}." if seen.choice.refused else ""
-    message = f"The group {rule.group} is split: {seen.split}.{others}"
+    message = f"The group {seen.rule.group} is split: {seen.split}.{others}"
     return Failure("group-split", message, facts=seen.address.facts)
 
 
@@ -192,8 +180,7 @@ def why_no_holder(seen: ObservedAddress) -> list[Verdict]:
             "hand-over is refused. `moorings plan` gives the reasons."
         )
         verdicts.append(Failure("address-down", message, facts=seen.address.facts))
-    is_unused = not seen.place or (seen.place.nic and seen.place.nic.id == seen.address.parking)
-    is_spare = bool(seen.rule and seen.rule.is_set and is_unused and not seen.asked_for)
+    is_spare = seen.rule.is_set and (seen.is_parked or not seen.place) and not seen.asked_for
     if verdicts or is_spare:
         return verdicts
     where = f"is on {seen.place} and " if seen.place else ""
@@ -201,3 +188,17 @@ def why_no_holder(seen: ObservedAddress) -> list[Verdict]:
     if seen.holder and seen.holder_matches is False:
         return [awaits_successor(seen, why)]
     return [Wait("no-candidate", f"The address {seen.address} {where}waits for a VM to go to: {why}.")]
+
+
+def none_left(rule: AddressRule, count: int, vms: Sequence[ResourceId]) -> Wait:
+    names = first_few([vm.name for vm in vms], _MOST_NAMED)
+    return Wait("no-public-ip-left", f"Of the {count} {rule.noun} of {rule.name}, none is left for {names}.")
+
+
+def uniform(scale_set: ResourceId, addresses: Sequence[str]) -> Refusal:
+    message = (
+        f"The instances of {scale_set.short} cannot hold the address {', '.join(addresses)}: Azure lets "
+        "nobody write the NIC of a Uniform scale set's instance. Use VMs or a Flexible scale set, or narrow "
+        "`match`."
+    )
+    return Refusal("uniform-instance", message)
