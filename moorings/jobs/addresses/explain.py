@@ -39,11 +39,12 @@ class Explainer:
             yield from self._public_ip(resource)
         elif resource.is_a(ids.NIC):
             yield from self._nic(resource)
-        else:
-            machine = (
-                view.read(ScaleSet, resource) if resource.is_a(ids.SCALE_SET) else view.machine(resource)
-            )
-            yield from self._machine(machine) if machine else ()
+        elif (
+            machine := view.read(ScaleSet, resource)
+            if resource.is_a(ids.SCALE_SET)
+            else view.machine(resource)
+        ):
+            yield from self._machine(machine)
 
     def rule(self, rule: AddressRule) -> Iterator[Remark]:
         """Where the address is, who its candidates are, and who nearly is one."""

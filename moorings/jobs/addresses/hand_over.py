@@ -10,7 +10,7 @@ from moorings.engine.plan import Effect, Failure, Plan, Record, Requeue, Step, V
 from moorings.jobs.addresses import guards
 from moorings.jobs.addresses.entries import PHASES, End, HandOver
 from moorings.jobs.addresses.observed import CannotBegin, ObservedHandOver
-from moorings.jobs.addresses.placing import parking_nic, with_address, without_address
+from moorings.jobs.addresses.placing import with_address, without_address
 from moorings.jobs.addresses.setbacks import FIRST_PAUSE
 from moorings.journal import Change, Drop, Put
 from moorings.machines.nics import CreateNic, WriteNic, repair_nic
@@ -83,7 +83,7 @@ class HandOverPlanner(Planner[HandOver]):
         """None if that NIC, its VM or the address is no longer available."""
         seen, settings, address = self._seen, self._settings, hand_over.address
         nic, public_ip = _nic_to_add_to(seen, hand_over, end), _free_public_ip(seen, hand_over)
-        new = parking_nic(address, seen.space) if end.nic == address.parking and seen.space else None
+        new = seen.new_parking if end.nic == address.parking else None
         if not (address.ip or public_ip) or not (base := nic or new):
             return None
         wanted = with_address(base, address, public_ip, settings.installation)

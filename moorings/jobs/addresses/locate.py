@@ -13,7 +13,8 @@ from moorings.engine.view import View
 from moorings.jobs.addresses import guards
 from moorings.jobs.addresses.address import Address
 from moorings.jobs.addresses.models import Subnet
-from moorings.jobs.addresses.observed import ParkingSpace, Place
+from moorings.jobs.addresses.observed import Place
+from moorings.jobs.addresses.placing import parking_nic
 
 _MOST_UNLISTED_READ = 20
 """How many of a subnet's NICs that no listing shows are read, to name the one that has an IP."""
@@ -117,8 +118,8 @@ def _listed_nics(scopes: Sequence[ResourceId], view: View) -> Iterator[Nic]:
             yield from view.all(Nic, [scope])
 
 
-def parking_space(address: Address, neighbours: Sequence[Address], view: View) -> ParkingSpace | None:
-    """Chooses the parking NIC's own primary IP. None if the subnet is full or gone.
+def new_parking(address: Address, neighbours: Sequence[Address], view: View) -> Nic | None:
+    """The parking NIC to create, with a primary IP of its own. None if the subnet is full or gone.
 
     Left to itself, Azure would pick the lowest free IP, which may be one of the configured addresses
     (`neighbours`). So this picks from the top of the subnet. With n addresses in a subnet, each tries every
@@ -140,10 +141,10 @@ def parking_space(address: Address, neighbours: Sequence[Address], view: View) -
     for tries, ip in enumerate((each for each in own_turns if each not in configured), start=1):
         answer = _availability(subnet.id, ip, view)
         if answer.is_free:
-            return ParkingSpace(vnet.location, ip)
+            return parking_nic(address, vnet.location, ip)
         suggested = [each for each in answer.free_instead if each not in configured]
         if suggested and tries >= _TRIES_AT_THE_TOP:
-            return ParkingSpace(vnet.location, suggested[-1])
+            return parking_nic(address, vnet.location, suggested[-1])
         if not suggested and answer.lists_all:
             return None
     return None

@@ -19,7 +19,7 @@ from moorings.jobs.addresses.config import AddressesSettings, AddressRule
 from moorings.jobs.addresses.downtime import why_down
 from moorings.jobs.addresses.entries import SIGHTING_LASTS, HandOver, Holding, Sighting
 from moorings.jobs.addresses.groups import with_group
-from moorings.jobs.addresses.locate import locate, parking_space
+from moorings.jobs.addresses.locate import locate, new_parking
 from moorings.jobs.addresses.models import Subnet
 from moorings.jobs.addresses.observe_hand_over import observe_hand_over
 from moorings.jobs.addresses.observed import Observed, ObservedAddress, ObservedBystander, Whereabouts
@@ -177,7 +177,7 @@ class Observer:
         if leaving and not asked_for:
             seen = replace(seen, setbacks=Setbacks.of(address, view))
         if address.parking and not seen.parking and not seen.rule.retired:
-            seen = replace(seen, space=parking_space(address, self.config.spelt_out, view))
+            seen = replace(seen, new_parking=new_parking(address, self.config.spelt_out, view))
         # Skip choosing a successor while a deletion is polled. Azure throttles reads of each VM, and the
         # successor's reads are needed for the hand-over.
         if leaving and not (seen.holder and seen.holder.deleting):

@@ -10,7 +10,7 @@ from moorings.engine.plan import Wait
 from moorings.engine.view import View
 from moorings.jobs.addresses.config import AddressesSettings
 from moorings.jobs.addresses.entries import HandOver, Holding
-from moorings.jobs.addresses.locate import locate, parking_space
+from moorings.jobs.addresses.locate import locate, new_parking
 from moorings.jobs.addresses.observed import CannotBegin, ObservedHandOver
 
 _HELPFUL_READS_AWAITED_FOR = 120
@@ -45,7 +45,7 @@ def _progress_of(stored: HandOver, config: AddressesSettings, view: View) -> Wai
     # Some reads below are optional. Retry them at first, but then go on without them, so that a failing
     # read cannot keep the address down.
     done_without = Trouble if view.now - hand_over.opened > _HELPFUL_READS_AWAITED_FOR else Rejected
-    public_ip, holding, back_off, place, space = None, None, None, None, None
+    public_ip, holding, back_off, place, parking = None, None, None, None, None
     # If a pair's public IP cannot be read, the private IP moves alone and is paired again later. A lone one
     # that cannot be read cannot be attached. So it is not released, or else its hand-over stays open.
     with suppress(done_without) if address.ip else nullcontext():
@@ -60,7 +60,7 @@ def _progress_of(stored: HandOver, config: AddressesSettings, view: View) -> Wai
         place = found if found and found.user else None
     with suppress(done_without if hand_over.target else Rejected):
         if address.parking and address.parking not in nics and not place:
-            space = parking_space(address, config.spelt_out, view)
+            parking = new_parking(address, config.spelt_out, view)
     return ObservedHandOver(
         hand_over=hand_over,
         now=view.now,
@@ -72,5 +72,5 @@ def _progress_of(stored: HandOver, config: AddressesSettings, view: View) -> Wai
         nics=nics,
         vms=vms,
         unreadable=unreadable,
-        space=space,
+        new_parking=parking,
     )

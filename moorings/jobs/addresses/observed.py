@@ -79,16 +79,6 @@ class Choice:
     """Another public IP of the same set for which a candidate waits."""
 
 
-@dataclass(frozen=True)
-class ParkingSpace:
-    """What it takes to create a parking NIC."""
-
-    location: str
-    own_ip: str
-    """The parking NIC's primary IP. It cannot be the address itself, because a primary IP cannot be
-    removed."""
-
-
 @dataclass(frozen=True, kw_only=True)
 class Whereabouts:
     """Where an address is. That is all that is read of one that only the journal still knows of."""
@@ -136,8 +126,8 @@ class ObservedAddress(Whereabouts):
     travelling: PublicIp | None = None
     """The public IP that moves with the address. It is the configured one, unless that is unusable."""
     setbacks: Setbacks = field(default_factory=Setbacks)
-    space: ParkingSpace | None = None
-    """Read if the address has no parking NIC yet."""
+    new_parking: Nic | None = None
+    """The parking NIC to create, if it has none yet and its subnet has room."""
     asked_for: ResourceId | None = None
     """The VM that `moorings address move` names."""
     group: Sequence[ResourceId] = ()
@@ -193,7 +183,7 @@ class ObservedHandOver:
     vms: Mapping[ResourceId, Vm]
     unreadable: Mapping[ResourceId, Trouble]
     """The errors from reading each end, by that end's NIC."""
-    space: ParkingSpace | None
+    new_parking: Nic | None
 
     @property
     def found_on(self) -> ResourceId | None:

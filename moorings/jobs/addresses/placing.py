@@ -8,7 +8,6 @@ from moorings.core.ids import ResourceId
 from moorings.core.marks import Tags
 from moorings.jobs.addresses import guards
 from moorings.jobs.addresses.address import Address
-from moorings.jobs.addresses.observed import ParkingSpace
 from moorings.machines.nics import with_each, with_marks
 
 
@@ -60,9 +59,10 @@ def without_address(nic: Nic, address: Address, installation: str) -> Nic:
     return with_marks(nic, nic.address_ownership(installation).changed([], [address.mark]))
 
 
-def parking_nic(address: Address, space: ParkingSpace) -> Nic:
-    own = replace(_secondary(address), name="parking", primary=True, ip=space.own_ip, version="IPv4")
+def parking_nic(address: Address, location: str, own_ip: str) -> Nic:
+    """Its primary IP cannot be the address itself, because a primary IP cannot be removed."""
+    own = replace(_secondary(address), name="parking", primary=True, ip=own_ip, version="IPv4")
     # The other jobs leave it alone: no VM can ask for it, and it is never reclaimed.
     return Nic(
-        id=address.subject, tags=Tags({marks.IGNORE: "true"}), location=space.location, configurations=(own,)
+        id=address.subject, tags=Tags({marks.IGNORE: "true"}), location=location, configurations=(own,)
     )

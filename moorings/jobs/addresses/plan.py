@@ -133,7 +133,7 @@ def _is_loose(seen: ObservedAddress) -> bool:
     parked.
     """
     return bool(
-        seen.address.ip and not seen.place and (seen.parking or seen.space) and not seen.subnet_faults
+        seen.address.ip and not seen.place and (seen.parking or seen.new_parking) and not seen.subnet_faults
     )
 
 

@@ -9,7 +9,7 @@ from moorings.engine.plan import Decision, Failure, Plan, Record
 from moorings.jobs.addresses import verdicts
 from moorings.jobs.addresses.entries import Holding
 from moorings.jobs.addresses.observed import ObservedAddress, Whereabouts
-from moorings.jobs.addresses.placing import parking_nic, with_address
+from moorings.jobs.addresses.placing import with_address
 from moorings.jobs.addresses.steps import HOLDERS, parked
 from moorings.journal import Put
 from moorings.machines.nics import CreateNic, change_nic, repair_nic
@@ -107,7 +107,7 @@ def _parking_nic(seen: ObservedAddress) -> Plan:
     address = seen.address
     if not address.parking or seen.parking or seen.subnet_faults:
         return []
-    if not seen.space:
+    if not seen.new_parking:
         message = (
             f"The address {address} cannot be parked: its subnet has no free IPv4 address for the parking "
             "NIC itself. Free one, or Azure may give the address away while no VM holds it."
@@ -118,7 +118,7 @@ def _parking_nic(seen: ObservedAddress) -> Plan:
             reason=f"Create NIC {address.parking.short}, to park the address {address} when no VM holds it.",
             edits=[parked(address, f"{address.subject.key} parking")],
             lane="parking",
-            nic=parking_nic(address, seen.space),
+            nic=seen.new_parking,
             resource_tags=seen.resource_tags,
         )
     ]
