@@ -4,6 +4,7 @@ import pytest
 
 from moorings import ConfigError
 from moorings.jobs.addresses import commands
+from moorings_sandbox import Response
 from tests.addresses.builders import IP, LICENCE, candidate, nic_of, settle, where, with_options
 from tests.world import codes, reason
 
@@ -170,4 +171,18 @@ def test_vm_never_gets_two_even_from_runs_that_know_nothing_of_each_other(world)
     )
     first.sync(), world.sync()
     assert len(world.properties(nic_of(world, vm))["ipConfigurations"]) == 2
+    assert sorted(where(world, ip) for ip in PLANE) == ["a", "parked", "parked"]
+
+
+@pytest.mark.parametrize("is_primary", [True, False], ids=["primary", "secondary"])
+def test_vm_that_refused_one_of_a_set_is_offered_the_next(world, is_primary):
+    back = world.operator.subnet(f"{world.vnet}/subnets/back", "10.0.2.0/24")
+    nics = [world.nic("a-plane"), world.nic("a-back", subnet=back)]
+    world.configure(PLANES).sync()
+    candidate(world, "a", "plane", nics=nics if is_primary else nics[::-1])
+    world.once(
+        lambda request: request.method == "PUT" and "/a-plane" in request.url,
+        lambda *_: Response.error(400, "InvalidRequestFormat", "No."),
+    )
+    world.sync(), world.sync()
     assert sorted(where(world, ip) for ip in PLANE) == ["a", "parked", "parked"]

@@ -97,7 +97,8 @@ class SetCandidates(Candidates):
         setbacks = Setbacks.of(address, view) if address.subject.key in view.hints(Holding) else Setbacks()
         for vm in list(pairing.unserved):
             fit = self.seems_fit(vm, *member)
-            if fit and matches(self.rule, fit.vm, view) and not setbacks.cause(fit.nics[0].guid):
+            nic = guards.nic_for(address, fit) if fit and matches(self.rule, fit.vm, view) else None
+            if nic and not setbacks.cause(nic.guid):
                 pairing.unserved.pop(vm, None)
                 pairing.meant_for[address.subject] = vm
                 return
