@@ -10,13 +10,13 @@ from moorings.azure.connection import Connection
 from moorings.config import Config, load_config
 from moorings.config.loading import config_path
 from moorings.core.clock import WallClock
-from moorings.core.errors import ConfigError, Trouble
+from moorings.core.errors import ConfigError
 from moorings.engine.events import Event, SetAside, read_queue_message
 from moorings.engine.intake import admit
 from moorings.engine.messages import Sweep, decode
 from moorings.engine.outcome import Report
 from moorings.hosts import storage
-from moorings.hosts.poison import poisoned
+from moorings.hosts.poison import give_up
 from moorings.hosts.telemetry import reporter
 
 if TYPE_CHECKING:
@@ -106,11 +106,4 @@ class HostedApp:
         self._queue.add(Sweep(nodes_only=True))
 
     def report_poison(self, body: bytes) -> None:
-        try:
-            message = decode(body)
-        except ValueError:
-            message = None
-        if message:
-            with suppress(Trouble):
-                self._queue.begin(message)
-        self._report(poisoned(body.decode(errors="replace"), message))
+        give_up(body, self._queue, self._report)

@@ -6,6 +6,7 @@ import time
 from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import replace
+from queue import SimpleQueue
 from textwrap import dedent
 from threading import Event, Thread
 
@@ -86,13 +87,14 @@ class InProcess:
     def __init__(
         self, world, config, *, key=None, is_loopback=True, intervals=None, timeout=PATIENCE, **options
     ):
-        self.world, self.outcomes = world, []
+        self.world, self.outcomes, self._stop_requests = world, [], SimpleQueue()
         self.file = options.pop("file", world.folder / "moorings.yaml")
         if config is not None:
             self.configure(config)
         self.service = Service(
             self.file,
             report=self.outcomes.append,
+            stop_requests=self._stop_requests,
             intervals=replace(QUICK, **intervals or {}),
             credential=SandboxCredential(world.cloud),
             transport=SandboxTransport(world.cloud, world._network),
@@ -124,15 +126,18 @@ class InProcess:
     def is_ready(self):
         return self.http.get("/readyz").status_code == 200
 
+    def stop(self):
+        self._stop_requests.put(None)
+
     def begin_to_stop(self):
-        self.service.stop()
+        self.stop()
         eventually(lambda: "finishing" in self.http.get("/readyz").text)
 
     def result(self):
         return self._result.result(PATIENCE)
 
     def abandon(self):
-        self.service.stop(), self.service.stop()
+        self.stop(), self.stop()
         self.result()
 
 

@@ -44,13 +44,13 @@ def test_a_dead_watch_is_noticed_and_the_service_still_stops_cleanly(start, monk
     monkeypatch.setattr(NodeWatch, "run", end)
     service.configure("tags: {nodes: {labels: [team]}}")
     eventually(lambda: health(service) == (503, "A thread has ended: node-watch."))
-    service.service.stop()
+    service.stop()
     assert service.result() is True
 
 
 def test_no_sweep_begins_while_a_later_part_of_the_last_one_runs(start, monkeypatch):
     service, work, ended = start(TAGS), Engine.work, Event()
-    controller = service.service._controller
+    controller = service.service.controller
     seen = []
 
     def slow_continuation(engine, message):

@@ -102,7 +102,7 @@ def test_waiting_work_for_what_has_left_the_scope_is_dropped(world, start):
     eventually(lambda: service.metrics()['moorings_queue_depth{queue="work"}'] == 5)
     gate.open()
     service.wait_for("swept", times=2)
-    service.service.stop(), service.result()
+    service.stop(), service.result()
     assert sum(bool(world.tags(vm)) for vm in vms) == 8
 
 

@@ -34,7 +34,7 @@ def test_two_replicas_that_hear_the_same_events_move_a_vm_once(world, start, azu
 def test_a_replica_that_runs_out_of_time_hands_its_move_to_another(world, start):
     first = start(NICS + STATE, timeout=0)
     vm, gate = moving_vm(world, first, "db-1/deallocate")
-    first.service.stop()
+    first.stop()
     assert first.result() is True
     gate.open()
     second = start(NICS + STATE)

@@ -1,5 +1,7 @@
 """A request to stop begins nothing new, and leaves no VM stopped."""
 
+from queue import SimpleQueue
+
 import pytest
 
 from moorings import ResourceId
@@ -37,7 +39,7 @@ def test_the_open_move_is_finished_and_no_other_begins(world, start):
     other = world.vm("cache-1", {"moorings-nic": "cache"})
     assert service.http.post("/events", json=world.cloud.take_events()).status_code == 503
     # As is left over when a move ends while a check of open moves queues it again.
-    service.service._controller.add(Request(resource=ResourceId(other), jobs=("nics",), urgent=True))
+    service.service.controller.add(Request(resource=ResourceId(other), jobs=("nics",), urgent=True))
     assert service.http.get("/healthz").status_code == 200
     gate.open()
 
@@ -62,7 +64,7 @@ def test_a_move_that_outlasts_the_timeout_is_named_and_the_next_start_finishes_i
     world.cloud.fail_next("start", world.id_of("Compute/virtualMachines", "db-1"), "AllocationFailed")
     vm, gate = moving_vm(world, service, "db-1/start")
     eventually(lambda: service.metrics()["moorings_vm_stopped_seconds"] > 0)
-    service.service.stop()
+    service.stop()
     assert service.result() is False
     assert "A move is still open for prod/db-1, and its VM may be stopped" in caplog.text
     gate.open()
@@ -115,12 +117,13 @@ def test_a_signal_during_the_start_is_obeyed_before_the_first_sweep(world):
     service = Service(
         file,
         report=[].append,
+        stop_requests=(stop_requests := SimpleQueue()),
         intervals=QUICK,
         credential=SandboxCredential(world.cloud),
         transport=SandboxTransport(world.cloud),
     )
     since = len(world.cloud.log)
-    service.stop()
+    stop_requests.put(None)
     assert service.run(PATIENCE) is True
     assert world.requests(since) == []
 
@@ -129,7 +132,7 @@ def test_a_move_that_no_gauge_has_seen_yet_is_named_too(world, start, caplog, mo
     monkeypatch.setattr(Controller, "_close_if_finished", lambda _: None)
     service = start(NICS, timeout=0, intervals={"gauges": NEVER})
     _, gate = moving_vm(world, service, "db-1/deallocate")
-    service.service.stop()
+    service.stop()
     assert service.result() is False
     assert "A move is still open for prod/db-1" in caplog.text
     gate.open()

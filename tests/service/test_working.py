@@ -50,7 +50,7 @@ def test_metrics_count_outcomes_and_requests_and_name_no_resource(world, start):
         world.vm(f"web-{n}")
     service.deliver()
     eventually(lambda: sum(each.status == "done" for each in service.outcomes) == 3)
-    service.service.stop(), service.result()
+    service.stop(), service.result()
 
     metrics = service.metrics()
     assert metrics['moorings_outcomes_total{code="",job="tags",status="done"}'] == 3
@@ -85,7 +85,7 @@ def test_work_that_raises_is_tried_five_times_and_then_reported(world, start, mo
         raise RuntimeError("a bug")
 
     monkeypatch.setattr(Engine, "work", work)
-    service.service._controller.add(request := Request(resource=ResourceId(world.vnet), jobs=("tags",)))
+    service.service.controller.add(request := Request(resource=ResourceId(world.vnet), jobs=("tags",)))
     eventually(lambda: world.clock.sleep(10) or tries.count(request) == 5)
     service.wait_for("poison-message")
     assert service.metrics()['moorings_queue_depth{queue="work"}'] == 0 and tries.count(request) == 5

@@ -9,7 +9,7 @@ from azure.core.exceptions import ResourceNotFoundError
 from azure.storage.queue import QueueClient, QueueMessage
 
 from moorings.azure.failures import translated
-from moorings.hosts.service.delivery import MOST_DELIVERIES, REDELIVER_AFTER, WORKERS
+from moorings.hosts.service.delivery import REDELIVER_AFTER, WORKERS, deliver
 from moorings.hosts.service.threads import log_failure, logging_failure, spawn
 
 LEASE = 600
@@ -37,8 +37,8 @@ class Consumer:
         self._if_missing = nullcontext() if must_exist else suppress(ResourceNotFoundError)
         self._reading = f"Reading the queue {queue.queue_name}"
         self._lock = Lock()
-        self._running: set[str] = set()
-        self._is_receiving = False
+        self._in_progress = 0
+        """Messages. A request for more counts as one, because it may bring some."""
         self._look_now = Event()
         self._closed = Event()
 
@@ -56,7 +56,7 @@ class Consumer:
     @property
     def is_busy(self) -> bool:
         with self._lock:
-            return self._is_receiving or bool(self._running)
+            return self._in_progress > 0
 
     def depth(self) -> int:
         """Delayed messages and those in progress count too."""
@@ -77,10 +77,10 @@ class Consumer:
     def _receive(self) -> bool:
         """Returns whether there was a message."""
         with self._lock:
-            free = WORKERS - len(self._running)
+            free = WORKERS - self._in_progress
             if self._closed.is_set() or not free or not self._has_room():
                 return False
-            self._is_receiving = True
+            self._in_progress += 1
         messages: list[QueueMessage] = []
         try:
             with translated(self._reading), self._if_missing:
@@ -88,16 +88,15 @@ class Consumer:
                 messages += next(pages.by_page(), ())
         finally:
             with self._lock:
-                self._running.update(str(each.pop_receipt) + each.id for each in messages)
-                self._is_receiving = False
+                self._in_progress += len(messages) - 1
         for message in messages:
             spawn(self._queue.queue_name, partial(self._run, message))
         return bool(messages)
 
     def _run(self, message: QueueMessage) -> None:
-        receipt = str(message.pop_receipt) + message.id
+        content, number = message.content or "", message.dequeue_count or 1
         with logging_failure("Working on a message"):
-            is_finished = self._deliver(message.content or "", message.dequeue_count or 1)
+            is_finished = deliver(number, partial(self._handle, content), partial(self._give_up, content))
             # It is not found if its lease ran out and someone else has it, or if the queue was emptied.
             with translated(f"Updating the queue {self._queue.queue_name}"), suppress(ResourceNotFoundError):
                 if is_finished:
@@ -107,18 +106,5 @@ class Consumer:
                         message.id, message.pop_receipt, visibility_timeout=REDELIVER_AFTER
                     )
         with self._lock:
-            self._running.remove(receipt)
+            self._in_progress -= 1
         self.look_now()
-
-    def _deliver(self, content: str, delivery: int) -> bool:
-        """Returns whether the message is finished with."""
-        # A message that is delivered more often than this has ended each process that took it.
-        if delivery <= MOST_DELIVERIES:
-            try:
-                self._handle(content)
-                return True
-            except Exception as error:
-                log_failure("Working on a message", error)
-        if delivery >= MOST_DELIVERIES:
-            self._give_up(content)
-        return delivery >= MOST_DELIVERIES

@@ -1,5 +1,7 @@
 """The engine at work: its queues and workers, its timers, and the node watch."""
 
+from base64 import b64decode
+from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -16,16 +18,16 @@ from moorings.engine.intake import admit
 from moorings.engine.messages import Message, Request, Sweep, encode
 from moorings.engine.outages import Outage
 from moorings.engine.outcome import Report
+from moorings.engine.shared_queue import SharedQueue
 from moorings.hosts.assembly import ConfiguredEngine, assemble
 from moorings.hosts.node_events import watch_nodes
-from moorings.hosts.poison import poisoned
+from moorings.hosts.poison import give_up
 from moorings.hosts.service.closing_journal import ClosingJournal
 from moorings.hosts.service.consumer import Consumer
-from moorings.hosts.service.delivery import MOST_DELIVERIES, REDELIVER_AFTER, WORKERS
+from moorings.hosts.service.delivery import REDELIVER_AFTER, WORKERS, deliver
 from moorings.hosts.service.events_queue import events_queue
-from moorings.hosts.service.metrics import Gauges
-from moorings.hosts.service.shared_work import SharedWork
-from moorings.hosts.service.threads import log_failure, repeat
+from moorings.hosts.service.shared_work import SharedWork, queue_for
+from moorings.hosts.service.threads import repeat
 from moorings.hosts.workers import Workers
 from moorings.journal import Journal
 from moorings.kubernetes.watch import NodeWatch
@@ -69,7 +71,6 @@ class Controller:
         events_url: str | None,
     ) -> None:
         self.config = config
-        self._clock = clock
         self._intervals = intervals
         self._winding_down, self._wound_down, self._closed = Flag(), Flag(), Flag()
         self._assemble: Callable[[Config], ConfiguredEngine] = partial(
@@ -83,26 +84,26 @@ class Controller:
         )
         self._report = report
         self._local = Workers(self._deliver, clock, WORKERS)
-        self._failures: dict[str, int] = {}
-        # A dry run would take the messages of those who do write, and do nothing about them.
-        self._shared = (
-            SharedWork(config.state, connection, journal, self._work, report, clock)
-            if config.state and not config.dry_run
-            else None
-        )
+        self._deliveries: dict[str, int] = {}
+        self._shared: SharedQueue | None = None
+        self._send: Callable[[Message], None] = self._local.add
+        """As in the app, this makes no `Queued` entry, which would cost three requests to the journal."""
         self._consumers: dict[str, Consumer] = {}
-        if self._shared:
-            self._consumers = {"urgent": self._shared.consumers[True], "work": self._shared.consumers[False]}
+        # A dry run would take the messages of those who do write, and do nothing about them.
+        if config.state and not config.dry_run:
+            queues = SharedWork(connection, config.state, self._work, self._give_up)
+            self._shared, self._send = SharedQueue(queues, journal, clock), queues.send
+            self._consumers |= queues.consumers
         if events_url:
             self._consumers["events"] = Consumer(
                 events_queue(events_url, connection, config.state),
                 lambda content: self.admit(read_queue_message(content.encode())),
-                lambda content: report(poisoned(content, None)),
+                self._give_up,
                 has_room=self._has_room,
                 must_exist=True,
             )
         self._engine = self._assemble(config)
-        self._watch: NodeWatch | None = None
+        self.watch: NodeWatch | None = None
         self._threads: list[Thread] = []
         self._moves_to_finish: set[tuple[str, str]] | None = None
         self._outages: list[Outage] | None = None
@@ -123,7 +124,7 @@ class Controller:
         ]
 
     def _check_outages(self) -> None:
-        self._engine.every_minute(stopping=self._winding_down.is_set())
+        self._engine.every_minute(stopping=self.is_winding_down)
 
     def _queue_sweep(self) -> None:
         """Sweeps that outlast the interval would pile up, slow each other down, and take every worker."""
@@ -138,58 +139,58 @@ class Controller:
 
     def _watch_nodes(self) -> None:
         """Each engine has its own watch, for the labels that its rules use."""
-        if self._watch:
-            self._watch.stop()
+        if self.watch:
+            self.watch.stop()
         if not self.config.follows_nodes or self.is_winding_down:
-            self._watch = None
+            self.watch = None
             return
-        self._watch = watch_nodes(self.config, self._engine)
-        self._watch.start()
+        self.watch = watch_nodes(self.config, self._engine)
+        self.watch.start()
 
     # Work.
 
     def add(self, message: Message, delay: float = 0, slack: float = 0) -> None:
         if self._shared and isinstance(message, Request):
-            self._shared.queue.add(message, delay, slack)
+            self._shared.add(message, delay, slack)
         else:
             self._local.add(message, delay, slack)
 
     def begin(self, message: Message) -> None:
         if self._shared:
-            self._shared.queue.begin(message)
+            self._shared.begin(message)
 
     def admit(self, events: Iterable[Event | SetAside]) -> None:
         """Raises `Trouble` if the sender should try again."""
+        if self.is_winding_down:
+            raise Busy("Moorings is finishing its open moves, and begins nothing new.")
         if not self._has_room():
             raise Busy(f"{MOST_WAITING:,} messages are waiting already.")
-        # As in the app, send the message without a `Queued` entry, which would cost three requests to the
-        # journal.
-        send = self._shared.send if self._shared else self._local.add
         for event in events:
-            admit(event, self.config, send, self._engine.runtime.report)
+            admit(event, self.config, self._send, self._engine.runtime.report)
 
     def _has_room(self) -> bool:
         return len(self._local.queue) < MOST_WAITING
 
     def _deliver(self, message: Message) -> None:
         """Treats a message in memory as a Storage Queue would."""
-        failures = self._failures.pop(message.key, 0) + 1
-        try:
-            self._work(message)
-        except Exception as error:
-            log_failure("Working on a message", error)
-            if failures < MOST_DELIVERIES:
-                self._failures[message.key] = failures
-                self._local.add(message, REDELIVER_AFTER)
-            else:
-                self._report(poisoned(encode(message), message))
+        number = self._deliveries.pop(message.key, 0) + 1
+        if not deliver(number, lambda: self._work(message), lambda: self._give_up(encode(message))):
+            self._deliveries[message.key] = number
+            self._local.add(message, REDELIVER_AFTER)
+
+    def _give_up(self, content: str) -> None:
+        body = content.encode()
+        # A Storage Queue's message is in Base64, which JSON never passes for.
+        with suppress(ValueError):
+            body = b64decode(body, validate=True)
+        give_up(body, self, self._report)
 
     def _work(self, message: Message) -> None:
-        if self._winding_down.is_set() and not self._is_for_an_open_move(message):
+        if self.is_winding_down and not self._is_for_an_open_move(message):
             # Anything else might begin a move. A shared queue keeps it for others; the local one drops it.
             self.begin(message)
             if self._shared:
-                self._shared.send(replace(_as_bulk(message), generation=""))
+                self._send(replace(_as_bulk(message), generation=""))
             return
         self._engine.work(message)
 
@@ -244,7 +245,7 @@ class Controller:
             self._moves_to_finish = still_open
         self._moves_to_finish &= still_open
         if not self._moves_to_finish and (self._shared or not urgent_is_busy):
-            self.close()
+            self._close()
             if not self._is_busy(urgent=True):
                 self._wound_down.set()
 
@@ -254,12 +255,21 @@ class Controller:
         is_reconciling = self._local.is_working_on(lambda x: isinstance(x, Request) and x.urgent == urgent)
         return is_reconciling or any(each.is_busy for each in consumers)
 
-    def close(self) -> None:
+    def _close(self) -> None:
         """No further message is taken."""
         self._closed.set()
         self._local.close()
         for consumer in self._consumers.values():
             consumer.close()
+
+    def abandon(self) -> list[Outage]:
+        """Closes at once, and returns the moves that this leaves open."""
+        self._close()
+        # A shared journal may not answer for longer than a stop can wait.
+        if not self.config.state:
+            with suppress(Trouble):
+                self._outages = self._engine.outages()
+        return self.open_moves
 
     # Health.
 
@@ -277,32 +287,19 @@ class Controller:
     @property
     def dead_threads(self) -> list[str]:
         """Their names. None ends by design until the controller winds down."""
-        threads = [*self._threads, *([watch.thread] if (watch := self._watch) else [])]
+        threads = [*self._threads, *([watch.thread] if (watch := self.watch) else [])]
         dead = {each.name for each in threads if each and not each.is_alive()}
         return [] if self.is_winding_down else sorted(dead)
-
-    def read_open_moves(self) -> None:
-        """Only from a local journal: a shared one may not answer for longer than a stop can wait."""
-        if not self.config.state:
-            with suppress(Trouble):
-                self._outages = self._engine.outages()
 
     @property
     def why_not_ready(self) -> str | None:
         return "It is finishing its open moves." if self.is_winding_down else self._storage_problem
 
-    def gauges(self, config_ok: bool) -> Gauges:
-        urgent = [each.urgent for each in self._local.queue.waiting()]
-        depths = {"work": urgent.count(False), "urgent": urgent.count(True)}
-        for name, count in self._depths.items():
-            depths[name] = depths.get(name, 0) + count
-        downtimes: dict[str, float] = {}
-        for outage in self._outages or ():
-            if outage.down_since is not None:
-                down_for = self._clock.now() - outage.down_since
-                downtimes[outage.alarm_code] = max(down_for, downtimes.get(outage.alarm_code, 0))
-        connected = watch.connected if (watch := self._watch) else None
-        return Gauges(config_ok=config_ok, depths=depths, downtimes=downtimes, watch_connected=connected)
+    def depths(self) -> Counter[str]:
+        """How many messages wait, in memory and in storage, by queue."""
+        depths = Counter({"work": 0, "urgent": 0, **self._depths})
+        depths.update(map(queue_for, self._local.queue.waiting()))
+        return depths
 
 
 def _as_bulk(message: Message) -> Message:

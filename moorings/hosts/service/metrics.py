@@ -1,7 +1,6 @@
 """What /metrics shows. Every label has a fixed set of values, so the series do not grow with the estate."""
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
 
 from prometheus_client import CollectorRegistry, Counter, ProcessCollector, disable_created_metrics
 from prometheus_client.core import GaugeMetricFamily
@@ -9,6 +8,8 @@ from prometheus_client.registry import Collector
 
 from moorings.core.clock import Clock
 from moorings.engine.outcome import Outcome
+from moorings.hosts.service.config_file import ConfigFile
+from moorings.hosts.service.controller import Controller
 
 # By the code of the outage's alarm.
 _DOWNTIMES = {
@@ -17,21 +18,12 @@ _DOWNTIMES = {
 }
 
 
-@dataclass(frozen=True, kw_only=True)
-class Gauges:
-    config_ok: bool
-    depths: Mapping[str, int] = field(default_factory=dict)
-    downtimes: Mapping[str, float] = field(default_factory=dict)
-    """The longest, in seconds, by the code of the outage's alarm."""
-    watch_connected: bool | None = None
-    """None if no nodes are followed."""
-
-
 class Metrics(Collector):
-    def __init__(self, gauges: Callable[[], Gauges], clock: Clock) -> None:
+    def __init__(self, controller: Callable[[], Controller], file: ConfigFile, clock: Clock) -> None:
         disable_created_metrics()  # type: ignore[no-untyped-call]
         self.registry = registry = CollectorRegistry()
-        self._gauges = gauges
+        self._controller = controller
+        self._file = file
         self._clock = clock
         self._swept_at = self._clock.now()
         self._outcomes = Counter(
@@ -58,22 +50,23 @@ class Metrics(Collector):
             self._throttled.inc()
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
-        now = self._gauges()
+        controller, now = self._controller(), self._clock.now()
         depth = GaugeMetricFamily("moorings_queue_depth", "Messages that wait.", labels=["queue"])
-        for queue, count in now.depths.items():
+        for queue, count in controller.depths().items():
             depth.add_metric([queue], count)
         yield depth
         yield GaugeMetricFamily(
             "moorings_sweep_age_seconds",
             "Since a sweep last reached its end, or since the start.",
-            self._clock.now() - self._swept_at,
+            now - self._swept_at,
         )
         for code, (name, meaning) in _DOWNTIMES.items():
-            yield GaugeMetricFamily(name, meaning, now.downtimes.get(code, 0))
+            starts = (each.down_since or now for each in controller.open_moves if each.alarm_code == code)
+            yield GaugeMetricFamily(name, meaning, now - min([now, *starts]))
         yield GaugeMetricFamily(
-            "moorings_config_ok", "0 while the configuration file is broken.", now.config_ok
+            "moorings_config_ok", "0 while the configuration file is broken.", self._file.is_ok
         )
-        if now.watch_connected is not None:
+        if watch := controller.watch:
             yield GaugeMetricFamily(
-                "moorings_node_watch_connected", "0 while the nodes cannot be watched.", now.watch_connected
+                "moorings_node_watch_connected", "0 while the nodes cannot be watched.", watch.connected
             )

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any
@@ -14,8 +14,7 @@ from moorings.azure.clouds import CLOUDS
 from moorings.azure.connection import Connection
 from moorings.config import Config
 from moorings.core.clock import Clock, WallClock
-from moorings.core.errors import Busy, ConfigError
-from moorings.engine.events import Event, SetAside
+from moorings.core.errors import ConfigError
 from moorings.engine.outcome import Outcome, Report
 from moorings.engine.runtime import tell
 from moorings.hosts import storage
@@ -25,7 +24,6 @@ from moorings.hosts.service.metrics import Metrics
 from moorings.hosts.service.threads import log, logging_failure
 from moorings.hosts.telemetry import reporter
 from moorings.journal import Journal
-from moorings.journal.sqlite import SqliteStore
 
 _STUCK_AFTER = 120
 _LOOK_FOR_THE_END_EVERY = 0.1
@@ -39,9 +37,9 @@ class Service:
         config_path: Path,
         *,
         report: Report,
+        stop_requests: SimpleQueue[None],
         journal_dir: Path | None = None,
         events_queue: str | None = None,
-        stop_requests: SimpleQueue[None] | None = None,
         intervals: Intervals | None = None,
         credential: TokenCredential | None = None,
         transport: HttpTransport[Any, Any] | None = None,
@@ -53,13 +51,13 @@ class Service:
         self._events_queue = events_queue
         self._intervals = intervals or Intervals()
         self._clock = clock or WallClock()
-        self.metrics = Metrics(lambda: self._controller.gauges(self._file.is_ok), self._clock)
+        self.metrics = Metrics(lambda: self.controller, self._file, self._clock)
         self._connect: Callable[[Config], Connection] = lambda config: Connection(
             CLOUDS[config.cloud], credential, transport, self.metrics.count_arm_request
         )
-        self._stop_requests = stop_requests or SimpleQueue()
+        self._stop_requests = stop_requests
         self._last_turn = time.monotonic()
-        self._controller = self._build(self._file.first)
+        self.controller = self._build(self._file.first)
         self._next: Controller | None = None
         """Waits to take over while the present controller finishes its open moves."""
         self._export = self._exporter(self._file.first)
@@ -88,7 +86,7 @@ class Service:
                 raise ConfigError(f"The journal cannot go in {folder}: {error.strerror}. {remedy}") from None
             if not os.access(folder, os.W_OK):
                 raise ConfigError(f"The journal cannot go in {folder}: it is not writable. {remedy}")
-        return Journal(SqliteStore(folder / storage.LOCAL_JOURNAL.name, config.installation))
+        return storage.local_journal(folder, config.installation)
 
     def _exporter(self, config: Config) -> Report:
         return reporter(config, self._connect(config))
@@ -100,19 +98,18 @@ class Service:
     # Running.
 
     def run(self, shutdown_timeout: float) -> bool:
-        """Returns after `stop`: False if it leaves a move open that nobody else can finish."""
+        """Works until an item comes in `stop_requests`. A second one leaves open moves as they are.
+
+        Returns False if it leaves a move open that nobody else can finish.
+        """
         if not self._stop_requests.empty():
             # The signal came during the start, so not even the first sweep or a waiting message is taken.
-            self._controller.wind_down()
-        self._controller.start()
+            self.controller.wind_down()
+        self.controller.start()
         while not self._wait_for_stop(self._intervals.config):
             with logging_failure("Taking up the configuration"):
                 self._follow_the_file()
         return self._shut_down(time.monotonic() + shutdown_timeout)
-
-    def stop(self) -> None:
-        """The same as an item in `stop_requests`. A second one leaves open moves as they are."""
-        self._stop_requests.put(None)
 
     def _wait_for_stop(self, seconds: float) -> bool:
         self._last_turn = time.monotonic()
@@ -124,46 +121,43 @@ class Service:
 
     def _follow_the_file(self) -> None:
         self._file.check(self._take_up)
-        if self._next and self._controller.has_wound_down:
+        if self._next and self.controller.has_wound_down:
             self._export = self._exporter(self._next.config)
-            self._controller, self._next = self._next, None
-            self._controller.start()
+            self.controller, self._next = self._next, None
+            self.controller.start()
             log.info("The changed configuration is in use.")
 
     def _take_up(self, config: Config) -> None:
-        before = self._controller.config
+        before = self.controller.config
         if self._next or foundation_of(config) != foundation_of(before):
             self._next = self._build(config)
-            self._controller.wind_down()
+            self.controller.wind_down()
             log.info(
                 "The changed configuration is taken up once open moves are finished. Nothing new begins."
             )
             return
         if config.outcome_topic != before.outcome_topic:
             self._export = self._exporter(config)
-        self._controller.reconfigure(config)
+        self.controller.reconfigure(config)
         log.info("The changed configuration is in use.")
 
     def _shut_down(self, deadline: float) -> bool:
-        controller = self._controller
+        controller = self.controller
         controller.wind_down()
         log.info("Stopping. Open moves are finished first, and nothing new begins. Ctrl-C again leaves them.")
         while not controller.has_wound_down:
             if self._wait_for_stop(_LOOK_FOR_THE_END_EVERY) or time.monotonic() >= deadline:
-                controller.close()
                 return self._leave_open_moves()
         log.info("Stopped.")
         return True
 
     def _leave_open_moves(self) -> bool:
-        is_shared = bool(self._controller.config.state)
+        moves, is_shared = self.controller.abandon(), bool(self.controller.config.state)
         heir = (
             "Another replica, the app or the next start"
             if is_shared
             else "The next start, or `moorings sync`,"
         )
-        self._controller.read_open_moves()
-        moves = self._controller.open_moves
         for move in moves:
             log.warning(
                 "A move is still open for %s, and %s. %s finishes it.", move.subject.short, move.risk, heir
@@ -171,22 +165,10 @@ class Service:
         log.info("Stopped.")
         return is_shared or not moves
 
-    # What the HTTP server asks.
-
-    def admit(self, events: Iterable[Event | SetAside]) -> None:
-        """Raises `Trouble` if the sender should try again."""
-        if self._controller.is_winding_down:
-            raise Busy("Moorings is finishing its open moves, and begins nothing new.")
-        self._controller.admit(events)
-
     @property
     def why_not_alive(self) -> str | None:
         """It never depends on Azure or the cluster: a restart would not bring those back."""
         if time.monotonic() - self._last_turn >= _STUCK_AFTER:
             return "The main loop is stuck."
-        dead = self._controller.dead_threads
+        dead = self.controller.dead_threads
         return f"A thread has ended: {', '.join(dead)}." if dead else None
-
-    @property
-    def why_not_ready(self) -> str | None:
-        return self._controller.why_not_ready

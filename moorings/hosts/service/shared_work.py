@@ -2,18 +2,17 @@
 
 from base64 import b64decode
 from collections.abc import Callable
-from contextlib import suppress
 
 from moorings.azure.connection import Connection
-from moorings.core.clock import Clock
-from moorings.core.errors import Rejected, Trouble
+from moorings.core.errors import Rejected
 from moorings.engine.messages import Message, decode
-from moorings.engine.outcome import Report
-from moorings.engine.shared_queue import SharedQueue
-from moorings.hosts import storage
-from moorings.hosts.poison import poisoned
 from moorings.hosts.service.consumer import Consumer
-from moorings.journal import Journal
+from moorings.hosts.storage import StorageQueues
+
+
+def queue_for(message: Message) -> str:
+    """Its name in the metrics, and that of its consumer."""
+    return "urgent" if message.urgent else "work"
 
 
 def _decoded(content: str) -> Message:
@@ -24,36 +23,21 @@ def _decoded(content: str) -> Message:
         raise Rejected(f"A message on the work queue cannot be read: {content[:100]!r}") from None
 
 
-class SharedWork:
+class SharedWork(StorageQueues):
     def __init__(
         self,
-        account: str,
         connection: Connection,
-        journal: Journal,
+        account: str,
         work: Callable[[Message], None],
-        report: Report,
-        clock: Clock,
+        give_up: Callable[[str], None],
     ) -> None:
-        self._queues = storage.StorageQueues(connection, account)
-        self._report = report
-        self.queue = SharedQueue(self, journal, clock)
+        super().__init__(connection, account)
         self.consumers = {
-            urgent: Consumer(self._queues.client(urgent), lambda text: work(_decoded(text)), self._give_up)
-            for urgent in (True, False)
+            name: Consumer(self.client(name == "urgent"), lambda text: work(_decoded(text)), give_up)
+            for name in ("urgent", "work")
         }
 
     def send(self, message: Message, delay: float = 0) -> None:
-        self._queues.send(message, delay)
+        super().send(message, delay)
         if not delay:
-            self.consumers[message.urgent].look_now()
-
-    def _give_up(self, content: str) -> None:
-        try:
-            message = _decoded(content)
-        except Rejected:
-            self._report(poisoned(content, None))
-            return
-        self._report(poisoned(b64decode(content).decode(), message))
-        # Drop its `Queued` entry, which would keep the sweep from queueing the same work.
-        with suppress(Trouble):
-            self.queue.begin(message)
+            self.consumers[queue_for(message)].look_now()

@@ -2,7 +2,7 @@
 
 import hmac
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 from wsgiref.types import StartResponse, WSGIEnvironment
 
@@ -18,16 +18,6 @@ from moorings.hosts.service.threads import log
 KEY_SETTING = "MOORINGS_EVENTS_KEY"
 _MOST_EVENTS = 5000
 _VALIDATION = "Microsoft.EventGrid.SubscriptionValidationEvent"
-_ROUTES = Map(
-    [
-        Rule("/events", endpoint="events", methods=["POST", "OPTIONS"]),
-        Rule("/healthz", endpoint="health", methods=["GET"]),
-        Rule("/readyz", endpoint="readiness", methods=["GET"]),
-        Rule("/metrics", endpoint="metrics", methods=["GET"]),
-    ],
-    strict_slashes=False,
-    merge_slashes=False,
-)
 
 
 def _text(status: int, text: str, headers: dict[str, str] | None = None) -> Response:
@@ -58,19 +48,21 @@ class Web:
         self._service = service
         self._key = key
         self.takes_events = bool(key) or is_loopback
-        self._metrics = make_wsgi_app(service.metrics.registry)
+        metrics = make_wsgi_app(service.metrics.registry)
+        rules = [
+            Rule("/events", methods=["POST", "OPTIONS"], endpoint=self._events),
+            Rule("/healthz", methods=["GET"], endpoint=lambda _: _probe(service.why_not_alive)),
+            Rule("/readyz", methods=["GET"], endpoint=lambda _: _probe(service.controller.why_not_ready)),
+            Rule("/metrics", methods=["GET"], endpoint=lambda _: metrics),
+        ]
+        self._routes = Map(rules, strict_slashes=False, merge_slashes=False)
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         return Request.application(self._route)(environ, start_response)
 
     def _route(self, request: Request) -> Any:
-        handlers: dict[str, Callable[[], Any]] = {
-            "events": lambda: self._events(request),
-            "health": lambda: _probe(self._service.why_not_alive),
-            "readiness": lambda: _probe(self._service.why_not_ready),
-            "metrics": lambda: self._metrics,
-        }
-        return handlers[_ROUTES.bind("").match(request.path, request.method)[0]]()
+        handler, _ = self._routes.bind("").match(request.path, request.method)
+        return handler(request)
 
     def _events(self, request: Request) -> Response:
         if not self.takes_events:
@@ -109,7 +101,7 @@ class Web:
 
     def _admit(self, events: list[Event | SetAside], reply: Response) -> Response:
         try:
-            self._service.admit(events)
+            self._service.controller.admit(events)
         except Trouble as trouble:
             log.warning("Events were turned away, for their sender to try again. %s", trouble)
             return _text(503, "The events cannot be queued now. Try again.", {"Retry-After": "10"})
