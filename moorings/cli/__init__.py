@@ -57,10 +57,12 @@ for command in (
     snapshot.snapshot,
     rehearse.sandbox,
     setup.schema,
+    why.explain,
+    why.history,
+    service.run,
 ):
     app.command()(command)
-for commands in (why.app, service.app, deploy.app):
-    app.add_typer(commands)
+app.add_typer(deploy.app)
 app.add_typer(address.app, name="address")
 app.add_typer(disk.app, name="disk")
 app.add_typer(nic.app, name="nic")

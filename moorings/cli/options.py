@@ -1,7 +1,8 @@
 """What the commands share."""
 
 import logging
-from collections.abc import Iterable
+import signal
+from collections.abc import Callable, Iterable
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -86,6 +87,14 @@ def open_moorings(
     )
     context.call_on_close(moorings.flush_history)
     return moorings
+
+
+def on_request_to_stop(handler: Callable[..., object]) -> None:
+    """A closed terminal, or a pipeline's polite request to stop, is taken as Ctrl-C is."""
+    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+        # One that is ignored, as under nohup, stays so.
+        if (number := getattr(signal, name, None)) and signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, handler)
 
 
 def exit_by(outcomes: Iterable[Outcome]) -> typer.Exit:

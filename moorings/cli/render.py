@@ -8,7 +8,6 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from moorings.cli.records import print_json as print_json
 from moorings.core.ids import ResourceId
 from moorings.engine.outcome import Outcome
 

@@ -36,11 +36,8 @@ def wait(
 
     seconds, results = seconds_in(timeout, "--timeout"), Results(as_json)
     moorings = open_moorings(context, config, results)
-    results(
-        last := replacing.wait(
-            moorings, resolve_machine(moorings, vm, ids.VM, ids.INSTANCE), for_all, seconds
-        )
-    )
+    last = replacing.wait(moorings, resolve_machine(moorings, vm, ids.VM, ids.INSTANCE), for_all, seconds)
+    results(last)
     results.finish()
     raise exit_by([last])
 

@@ -10,7 +10,15 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from moorings.cli.names import resolve_for_jobs
-from moorings.cli.options import EXIT_PENDING, ConfigOption, JsonOption, NamesArgument, exit_by, open_moorings
+from moorings.cli.options import (
+    EXIT_PENDING,
+    ConfigOption,
+    JsonOption,
+    NamesArgument,
+    exit_by,
+    on_request_to_stop,
+    open_moorings,
+)
 from moorings.cli.records import print_records
 from moorings.cli.render import complain, print_outcomes
 from moorings.cli.results import DRY_RUN, Results
@@ -134,11 +142,8 @@ def _work(
 
 @contextmanager
 def minding_open_moves(moorings: "Moorings") -> Iterator[None]:
-    """A closed terminal, or a pipeline's polite request to stop, is taken as Ctrl-C is."""
-    for name in ("SIGTERM", "SIGHUP"):
-        # One that is ignored, as under nohup, stays so.
-        if (number := getattr(signal, name, None)) and signal.getsignal(number) == signal.SIG_DFL:
-            signal.signal(number, signal.default_int_handler)
+    """Takes any request to stop as an interruption, and at the end names the moves that are still open."""
+    on_request_to_stop(signal.default_int_handler)
     try:
         yield
     finally:

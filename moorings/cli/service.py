@@ -2,19 +2,15 @@
 
 import gc
 import os
-import signal
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Annotated
 
 import typer
 
-from moorings.cli.options import EXIT_TROUBLE, ConfigOption, chosen_config
-
-app = typer.Typer()
+from moorings.cli.options import EXIT_TROUBLE, ConfigOption, chosen_config, on_request_to_stop
 
 
-@app.command()
 def run(
     context: typer.Context,
     config: ConfigOption = None,
@@ -47,8 +43,10 @@ def run(
 
     Example: moorings run --listen 127.0.0.1:8080
     """
+    # This kind of queue is safe in a signal handler.
+    stop_requests: SimpleQueue[None] = SimpleQueue()
     # Before the slow imports: the first process of a container hears no signal that it has no handler for.
-    stop_requests = _requests_to_stop()
+    on_request_to_stop(lambda *_: stop_requests.put(None))
 
     from moorings.cli.service_log import ServiceLog
     from moorings.hosts.service.listener import Listener
@@ -77,13 +75,3 @@ def run(
                 )
             left_nothing_open = service.run(shutdown_timeout)
     raise typer.Exit(0 if left_nothing_open else EXIT_TROUBLE)
-
-
-def _requests_to_stop() -> SimpleQueue[None]:
-    """This kind of queue is safe in a signal handler."""
-    requests: SimpleQueue[None] = SimpleQueue()
-    for name in ("SIGTERM", "SIGINT", "SIGHUP"):
-        # One that is ignored, as under nohup, stays so.
-        if (number := getattr(signal, name, None)) and signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, lambda *_: requests.put(None))
-    return requests

@@ -6,11 +6,17 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from pydantic import TypeAdapter, ValidationError
 from rich.text import Text
 
 from moorings.cli import names
-from moorings.cli.options import ConfigOption, JournalDirOption, JsonOption, exit_by, open_moorings
+from moorings.cli.options import (
+    ConfigOption,
+    JournalDirOption,
+    JsonOption,
+    exit_by,
+    open_moorings,
+    seconds_in,
+)
 from moorings.cli.records import print_records, record_of
 from moorings.cli.render import complain, console, line_of
 from moorings.cli.unshared import SET_STATE, is_deployed
@@ -18,17 +24,14 @@ from moorings.core import ids
 from moorings.core.errors import ConfigError, Trouble
 from moorings.core.ids import ResourceId
 from moorings.engine.outcome import Outcome
-from moorings.settings.base import Seconds
 
 if TYPE_CHECKING:
     from moorings.hosts.oneshot import Moorings
     from moorings.journal.history import Line
 
-app = typer.Typer()
 _NAME_HELP = "A resource's name, group/name or ID, or the name of an address."
 
 
-@app.command()
 def explain(
     context: typer.Context,
     name: Annotated[str, typer.Argument(metavar="NAME", help=_NAME_HELP)],
@@ -78,7 +81,6 @@ def _anywhere(moorings: "Moorings", name: str) -> ResourceId:
         raise
 
 
-@app.command()
 def history(
     context: typer.Context,
     name: Annotated[
@@ -115,8 +117,8 @@ def history(
 
 
 def _start_of(since: str, now: float) -> float:
-    with suppress(ValidationError):
-        return max(0.0, now - float(TypeAdapter(Seconds).validate_python(since.strip().lower())))
+    with suppress(ConfigError):
+        return max(0.0, now - seconds_in(since.strip().lower(), "--since"))
     with suppress(ValueError):
         moment = datetime.fromisoformat(since.strip())
         return max(0.0, moment.replace(tzinfo=moment.tzinfo or UTC).timestamp())

@@ -1,6 +1,6 @@
 """What a pipeline does around the replacement of a VM: wait for the new one, and drain the old one."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 
 from moorings.azure.models.balancers import Pool
@@ -10,7 +10,7 @@ from moorings.core.errors import ConfigError, PolicyDenied, Rejected, Trouble
 from moorings.core.ids import ResourceId
 from moorings.engine.outcome import Outcome
 from moorings.engine.pauses import refuse_during_a_pause
-from moorings.engine.plan import Failure, Note, Refusal, Verdict, Wait, Write
+from moorings.engine.plan import Failure, Note, Refusal, Wait, Write
 from moorings.hosts.oneshot import Moorings
 from moorings.inspect.machine import (
     doomed_disks,
@@ -71,9 +71,9 @@ def wait(moorings: Moorings, machine: ResourceId, for_all: bool, timeout: float)
         return [*([f"{machine.short} is not ready: {why}."] if why else []), *(x.reason for x in to_come)]
 
     if left := _until_none(moorings, "wait", machine, missing, timeout):
-        return _said("wait", machine, Failure("timed-out", f"After {timeout:.0f} s: {' '.join(left)}"))
+        return Outcome.of("wait", machine, Failure("timed-out", f"After {timeout:.0f} s: {' '.join(left)}"))
     has_all = ", and has all that its rules give it" if for_all else ""
-    return _said("wait", machine, Note("ready", f"{machine.short} is ready{has_all}."))
+    return Outcome.of("wait", machine, Note("ready", f"{machine.short} is ready{has_all}."))
 
 
 def drain(moorings: Moorings, resource: ResourceId, force: bool, timeout: float) -> Outcome:
@@ -81,11 +81,13 @@ def drain(moorings: Moorings, resource: ResourceId, force: bool, timeout: float)
     refuse_during_a_pause(runtime, *_SERVES_TRAFFIC)
     force = force or vm.tags.drained_by_force
     if not force and (last := last_ready_in(vm, moorings.engine)):
-        return _refusal(resource, last)
+        reasons = " ".join(each.reason.replace(" stays ", " would stay ", 1) for each in last)
+        message = f"{resource.short} is not drained. {reasons} Wait for another, or add --force."
+        return Outcome.of("drain", resource, Refusal("last-ready", message))
     began = runtime.clock.now()
     set_tag(moorings, "drain", vm, marks.DRAIN, "force" if force else "true")
     if runtime.dry_run:
-        return _said("drain", resource, Note("drained", f"{resource.short} could be drained."))
+        return Outcome.of("drain", resource, Note("drained", f"{resource.short} could be drained."))
     if verdict := _unfinished(moorings, resource, began + timeout - runtime.clock.now()):
         return verdict
     left = _what_is_left(moorings, vm)
@@ -93,13 +95,13 @@ def drain(moorings: Moorings, resource: ResourceId, force: bool, timeout: float)
         message = (
             f"{resource.short} cannot be deleted safely yet. {left} Change that yourself, or add --force."
         )
-        return _said("drain", resource, Refusal("cannot-drain", message))
+        return Outcome.of("drain", resource, Refusal("cannot-drain", message))
     if cached := max((spec.cached_for(moorings.config, vm) for spec in moorings.config.specs), default=0):
         message = f"Clients may have {resource.short} in their DNS caches for {cached:.0f} s more."
-        runtime.report(_said("drain", resource, Wait("draining", message)))
+        runtime.report(Outcome.of("drain", resource, Wait("draining", message)))
         runtime.clock.sleep(cached)
     result = f"is drained as far as it can be. {left}" if left else "gets no new connections."
-    return _said("drain", resource, Note("drained", f"{resource.short} {result}"))
+    return Outcome.of("drain", resource, Note("drained", f"{resource.short} {result}"))
 
 
 def _what_is_left(moorings: Moorings, vm: Vm) -> str:
@@ -119,8 +121,9 @@ def _what_is_left(moorings: Moorings, vm: Vm) -> str:
 def undo_drain(moorings: Moorings, resource: ResourceId, timeout: float) -> Outcome:
     refuse_during_a_pause(moorings.engine.runtime, *_SERVES_TRAFFIC)
     set_tag(moorings, "drain", read_vm(moorings, resource), marks.DRAIN, None)
-    verdict = None if moorings.config.dry_run else _unfinished(moorings, resource, timeout, undoing=True)
-    return verdict or _said("drain", resource, Note("drained", f"{resource.short} is no longer draining."))
+    if not moorings.config.dry_run and (verdict := _unfinished(moorings, resource, timeout, undoing=True)):
+        return verdict
+    return Outcome.of("drain", resource, Note("drained", f"{resource.short} is no longer draining."))
 
 
 def _unfinished(moorings: Moorings, vm: ResourceId, timeout: float, undoing: bool = False) -> Outcome | None:
@@ -141,7 +144,7 @@ def _unfinished(moorings: Moorings, vm: ResourceId, timeout: float, undoing: boo
         return [] if refused else [each.reason for each in outcomes]
 
     if left := _until_none(moorings, "drain", vm, missing, timeout):
-        return _said("drain", vm, Failure("timed-out", f"The tag stays as it is now. {' '.join(left)}"))
+        return Outcome.of("drain", vm, Failure("timed-out", f"The tag stays as it is now. {' '.join(left)}"))
     return refused[0] if refused else None
 
 
@@ -161,12 +164,6 @@ def _end_admin_state(moorings: Moorings, vm: ResourceId, pool_id: ResourceId) ->
         _apply(moorings, "drain", vm, step)
 
 
-def _refusal(vm: ResourceId, last: Sequence[Outcome]) -> Outcome:
-    reasons = " ".join(each.reason.replace(" stays ", " would stay ", 1) for each in last)
-    message = f"{vm.short} is not drained. {reasons} Wait for another, or add --force."
-    return _said("drain", vm, Refusal("last-ready", message))
-
-
 def _until_none(
     moorings: Moorings, job: str, machine: ResourceId, missing: Callable[[], list[str]], timeout: float
 ) -> list[str]:
@@ -182,10 +179,6 @@ def _until_none(
             left = [str(trouble)]
         if not left or runtime.clock.now() >= deadline:
             return left
-        runtime.report(_said(job, machine, Wait("not-ready", left[0])))
+        runtime.report(Outcome.of(job, machine, Wait("not-ready", left[0])))
         runtime.clock.sleep(min(pause, deadline - runtime.clock.now()))
         pause = min(pause * 2, _LONGEST_PAUSE)
-
-
-def _said(job: str, machine: ResourceId, verdict: Verdict) -> Outcome:
-    return Outcome.of(job, machine, verdict)

@@ -1,6 +1,6 @@
 """Nodes, and the machines behind them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import lru_cache
@@ -54,13 +54,6 @@ class Disputed(Rejected):
 
     outcome_code = "node-disputed"
 
-    @classmethod
-    def by(cls, names: Sequence[str], machine: ResourceId) -> "Disputed":
-        return cls(
-            f"The nodes {first_few(names, 5)} all give {machine.short} as their providerID, so whatever "
-            "follows its node is left as it is. Delete the nodes that are stale or false."
-        )
-
 
 @dataclass(frozen=True)
 class Nodes:
@@ -93,7 +86,11 @@ def node_of(machine: ResourceId, nodes: Nodes | Trouble) -> Node | Trouble | Non
     if isinstance(nodes, Trouble):
         return nodes
     if nodes.disputed and machine in nodes.disputed:
-        return Disputed.by(nodes.disputed[machine], machine)
+        return Disputed(
+            f"The nodes {first_few(nodes.disputed[machine], 5)} all give {machine.short} as their "
+            "providerID, so whatever follows its node is left as it is. Delete the nodes that are stale or "
+            "false."
+        )
     return nodes.by_machine.get(machine)
 
 

@@ -10,7 +10,7 @@ from azure.storage.queue import QueueClient, QueueMessage
 
 from moorings.azure.failures import translated
 from moorings.hosts.service.delivery import REDELIVER_AFTER, WORKERS, deliver
-from moorings.hosts.service.threads import log_failure, logging_failure, spawn
+from moorings.hosts.service.threads import logging_failure, spawn
 
 LEASE = 600
 """Seconds for which a message is hidden from others. If this process dies, it comes back after that."""
@@ -67,12 +67,11 @@ class Consumer:
     def _poll(self) -> None:
         while not self._closed.is_set():
             self._look_now.clear()
-            try:
+            with logging_failure(self._reading):
                 if not self._receive():
                     self._look_now.wait(_POLL_EVERY)
-            except Exception as error:
-                log_failure(self._reading, error)
-                self._closed.wait(REDELIVER_AFTER)
+                continue
+            self._closed.wait(REDELIVER_AFTER)
 
     def _receive(self) -> bool:
         """Returns whether there was a message."""

@@ -16,20 +16,15 @@ def spawn(name: str, target: Callable[[], object]) -> Thread:
     return thread
 
 
-def log_failure(doing: str, error: Exception) -> None:
-    """Trouble explains itself. Anything else is a bug, and needs its traceback."""
-    if isinstance(error, Trouble):
-        log.warning("%s", error)
-    else:
-        log.error("%s failed unexpectedly.", doing, exc_info=error)
-
-
 @contextmanager
 def logging_failure(doing: str) -> Iterator[None]:
+    """Trouble explains itself. Anything else is a bug, and needs its traceback."""
     try:
         yield
-    except Exception as error:
-        log_failure(doing, error)
+    except Trouble as trouble:
+        log.warning("%s", trouble)
+    except Exception:
+        log.exception("%s failed unexpectedly.", doing)
 
 
 def repeat(doing: str, action: Callable[[], object], every: float, until: Event) -> Thread:
