@@ -48,8 +48,8 @@ _INTERRUPTED = Note(
 class Moorings:
     """Runs the jobs of one configuration.
 
-    The journal is the app's if the configuration has `state`; otherwise it is kept under `folder`, or
-    in memory if there is none. `journal_dir` names a service's instead. `report` hears of each outcome as it
+    The journal is the app's if the configuration has `state`; otherwise it is in `journal_dir`, as a
+    service's is, or under `folder`, or in memory if there is neither. `report` hears of each outcome as it
     happens; what it raises is logged, and the work goes on. Several `workers` need the wall clock.
 
     If `sync` or `handle` is interrupted, it finishes the open moves before it raises `KeyboardInterrupt`.
@@ -83,9 +83,7 @@ class Moorings:
         self._configured = assemble(
             config,
             connection=self.connection,
-            journal=storage.shared_journal(config, self.connection)
-            if config.state and not journal_dir
-            else storage.local_journal(local, config.installation),
+            journal=storage.open_journal(config, self.connection, local),
             queue=self._workers,
             clock=clock,
             report=self._report,

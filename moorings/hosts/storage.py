@@ -83,6 +83,16 @@ class StorageQueues:
                 queue.send_message(encode(message), visibility_timeout=ceil(delay))
 
 
+def open_journal(config: Config, connection: Connection, folder: Path | None) -> "Journal":
+    """The shared one if there is a `state`. Otherwise it is in the folder, or in memory if that is None."""
+    from moorings.journal import Journal
+    from moorings.journal.sqlite import SqliteStore
+
+    if config.state:
+        return shared_journal(config, connection)
+    return Journal(SqliteStore(folder / LOCAL_JOURNAL.name if folder else None, config.installation))
+
+
 def shared_journal(config: Config, connection: Connection) -> "Journal":
     from azure.data.tables import TableClient
 
@@ -93,11 +103,3 @@ def shared_journal(config: Config, connection: Connection) -> "Journal":
     return Journal(
         TableStore(_client(TableClient, "table", JOURNAL_TABLE, account, connection, retry_total=3))
     )
-
-
-def local_journal(folder: Path | None, installation: str) -> "Journal":
-    """A SQLite journal in the folder, or in memory if that is None."""
-    from moorings.journal import Journal
-    from moorings.journal.sqlite import SqliteStore
-
-    return Journal(SqliteStore(folder / LOCAL_JOURNAL.name if folder else None, installation))

@@ -71,3 +71,13 @@ def test_pause_reaches_the_app(live, azurite):
             host.fire(timer)
             host.drain(hurry=True)
             assert live.tags(vm) == tags
+
+
+@pytest.mark.xdist_group("azurite")
+def test_with_state_a_journal_dir_is_ignored_as_the_service_ignores_it(live, run, azurite, monkeypatch):
+    monkeypatch.setenv("AzureWebJobsStorage", azurite.connection_string)
+    live.config_file.write_text(f"{TAGS}state: devstoreaccount1")
+    (live.folder / "volume").mkdir()
+    assert run("pause", "--journal-dir", "volume").status == 0
+    assert [each["code"] for each in run("plan", "--json").json] == ["paused"]
+    assert list((live.folder / "volume").iterdir()) == []

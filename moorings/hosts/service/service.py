@@ -23,10 +23,20 @@ from moorings.hosts.service.controller import Controller, Intervals, foundation_
 from moorings.hosts.service.metrics import Metrics
 from moorings.hosts.service.threads import log, logging_failure
 from moorings.hosts.telemetry import reporter
-from moorings.journal import Journal
 
 _STUCK_AFTER = 120
 _LOOK_FOR_THE_END_EVERY = 0.1
+
+
+def _check_journal_dir(folder: Path) -> None:
+    """Finds out now, and not at the first write, whether the folder can be used."""
+    remedy = "Name another folder with --journal-dir."
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise ConfigError(f"The journal cannot go in {folder}: {error.strerror}. {remedy}") from None
+    if not os.access(folder, os.W_OK):
+        raise ConfigError(f"The journal cannot go in {folder}: it is not writable. {remedy}")
 
 
 class Service:
@@ -64,29 +74,17 @@ class Service:
 
     def _build(self, config: Config) -> Controller:
         connection = self._connect(config)
+        if not (config.state or config.dry_run):
+            _check_journal_dir(self._journal_dir)
         return Controller(
             config,
             connection=connection,
-            journal=storage.shared_journal(config, connection)
-            if config.state
-            else self._local_journal(config),
+            journal=storage.open_journal(config, connection, self._journal_dir),
             report=self._report,
             clock=self._clock,
             intervals=self._intervals,
             events_url=self._events_queue,
         )
-
-    def _local_journal(self, config: Config) -> Journal:
-        """Finds out now, and not at the first write, whether the folder can be used."""
-        folder, remedy = self._journal_dir, "Name another folder with --journal-dir."
-        if not config.dry_run:
-            try:
-                folder.mkdir(parents=True, exist_ok=True)
-            except OSError as error:
-                raise ConfigError(f"The journal cannot go in {folder}: {error.strerror}. {remedy}") from None
-            if not os.access(folder, os.W_OK):
-                raise ConfigError(f"The journal cannot go in {folder}: it is not writable. {remedy}")
-        return storage.local_journal(folder, config.installation)
 
     def _exporter(self, config: Config) -> Report:
         return reporter(config, self._connect(config))
