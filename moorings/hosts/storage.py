@@ -36,12 +36,12 @@ QUEUE_OPTIONS: dict[str, Any] = {"initial_backoff": 1, "increment_base": 2, "api
 
 
 def _client(
-    kind: Any, service: str, name: str, account: str | None, connection: Connection, **options: Any
+    kind: Any, service: str, name: str, state: str | None, connection: Connection, **options: Any
 ) -> Any:
     """A connection string is for Azurite; in Azure, the account is reached by identity."""
     if connection_string := os.environ.get(STORAGE_SETTING):
         return kind.from_connection_string(connection_string, name, **options)
-    if not account:
+    if not (account := os.environ.get(ACCOUNT_SETTING) or state):
         raise ConfigError(
             f"Neither {STORAGE_SETTING} nor {ACCOUNT_SETTING} is set, so the app has no storage."
         )
@@ -52,10 +52,9 @@ def _client(
 class StorageQueues:
     """The two work queues. Each client is made on first use."""
 
-    def __init__(self, connection: Connection, account: str | None = None) -> None:
-        """Without an `account`, it is the one that the Functions host names."""
+    def __init__(self, connection: Connection, state: str | None = None) -> None:
         self._connection = connection
-        self._account = account
+        self._state = state
         self.client: Callable[[bool], QueueClient] = cache(self._connect)
         """The client of the urgent queue, or of the other."""
 
@@ -63,10 +62,9 @@ class StorageQueues:
         from azure.storage.queue import QueueClient, TextBase64EncodePolicy
 
         name = URGENT_QUEUE if urgent else WORK_QUEUE
-        account = self._account or os.environ.get(ACCOUNT_SETTING)
         # The queue trigger expects Base64.
         options = {"message_encode_policy": TextBase64EncodePolicy(), **QUEUE_OPTIONS}
-        client: QueueClient = _client(QueueClient, "queue", name, account, self._connection, **options)
+        client: QueueClient = _client(QueueClient, "queue", name, self._state, self._connection, **options)
         return client
 
     def send(self, message: Message, delay: float = 0) -> None:
@@ -99,7 +97,5 @@ def shared_journal(config: Config, connection: Connection) -> "Journal":
     from moorings.journal import Journal
     from moorings.journal.table import TableStore
 
-    account = os.environ.get(ACCOUNT_SETTING) or config.state
-    return Journal(
-        TableStore(_client(TableClient, "table", JOURNAL_TABLE, account, connection, retry_total=3))
-    )
+    table = _client(TableClient, "table", JOURNAL_TABLE, config.state, connection, retry_total=3)
+    return Journal(TableStore(table))

@@ -2,6 +2,7 @@
 
 import pytest
 
+from moorings.hosts import storage as clients
 from tests.harness import ROOT, FunctionsHost
 from tests.service.running import Gate, InProcess, eventually
 from tests.service.test_events import TAGS
@@ -95,3 +96,10 @@ def test_a_dry_run_takes_no_message_from_those_who_write(world, start, azurite):
     eventually(lambda: any(each.status == "planned" for each in service.outcomes))
     assert [(each.content, each.dequeue_count) for each in queue.peek_messages(5)] == [("someone else's", 0)]
     assert world.writes() == []
+
+
+def test_the_queues_are_in_the_journal_s_account_if_the_environment_names_another(world, monkeypatch):
+    monkeypatch.delenv("AzureWebJobsStorage")
+    monkeypatch.setenv(clients.ACCOUNT_SETTING, "other")
+    queues = clients.StorageQueues(world.configure(TAGS).connection, "account")
+    assert queues.client(False).account_name == "other"

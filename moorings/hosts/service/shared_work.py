@@ -27,11 +27,11 @@ class SharedWork(StorageQueues):
     def __init__(
         self,
         connection: Connection,
-        account: str,
+        state: str,
         work: Callable[[Message], None],
         give_up: Callable[[str], None],
     ) -> None:
-        super().__init__(connection, account)
+        super().__init__(connection, state)
         self.consumers = {
             name: Consumer(self.client(name == "urgent"), lambda text: work(_decoded(text)), give_up)
             for name in ("urgent", "work")
