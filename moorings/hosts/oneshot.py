@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from pathlib import Path
-from threading import Lock
+from threading import Event, Lock
 from typing import Any
 
 from azure.core.credentials import TokenCredential
@@ -29,6 +29,7 @@ from moorings.engine.plan import Note
 from moorings.engine.runtime import tell
 from moorings.hosts import storage
 from moorings.hosts.assembly import assemble
+from moorings.hosts.closing_journal import ClosingJournal
 from moorings.hosts.workers import Workers
 from moorings.inspect.explain import Explanation, explain
 from moorings.inspect.status import inventory
@@ -74,6 +75,7 @@ class Moorings:
         self._listener = report
         self._teller: ThreadPoolExecutor | None = None
         self._reporting = Lock()
+        self._interrupted = Event()
         self._outcomes: list[Outcome] = []
         self._failures: dict[tuple[str, str], list[float]] = defaultdict(list)
         self._first_alarms: dict[tuple[str, str], float] = {}
@@ -83,7 +85,7 @@ class Moorings:
         self._configured = assemble(
             config,
             connection=self.connection,
-            journal=storage.open_journal(config, self.connection, local),
+            journal=ClosingJournal(storage.open_journal(config, self.connection, local), self._interrupted),
             queue=self._workers,
             clock=clock,
             report=self._report,
@@ -200,6 +202,7 @@ class Moorings:
         self.engine.work(message)
 
     def _drain(self) -> list[Outcome]:
+        self._interrupted.clear()
         # With a thread of its own, a listener that blocks, as a full pipe does, holds up no worker.
         with ThreadPoolExecutor(1) if self._has_threads else nullcontext() as self._teller:
             try:
@@ -217,6 +220,7 @@ class Moorings:
         return outcomes
 
     def _finish_open_moves(self, by_hand: bool) -> None:
+        self._interrupted.set()
         self._workers.queue.close_to_bulk()
         if by_hand:
             self._report(Outcome.of("sweep", "", _INTERRUPTED))

@@ -1,6 +1,7 @@
 """A request to stop begins nothing new, and leaves no VM stopped."""
 
 from queue import SimpleQueue
+from threading import Event
 
 import pytest
 
@@ -136,3 +137,31 @@ def test_a_move_that_no_gauge_has_seen_yet_is_named_too(world, start, caplog, mo
     assert service.result() is False
     assert "A move is still open for prod/db-1" in caplog.text
     gate.open()
+
+
+def test_a_command_s_reconcile_that_is_still_reading_at_ctrl_c_opens_no_move(world):
+    is_reading, is_interrupted = Event(), Event()
+
+    def intercept(request, send):
+        if "/virtualMachines/db-1" in request.url:
+            is_reading.set()
+            assert is_interrupted.wait(PATIENCE)
+        elif "/virtualMachines/web-1" in request.url:
+            assert is_reading.wait(PATIENCE)
+            raise KeyboardInterrupt
+        return send(request)
+
+    def listen(outcome):
+        if outcome.code == "interrupted":
+            is_interrupted.set()
+
+    world.nic("db")
+    vm, other = world.vm("db-1", {"moorings-nic": "db"}), world.vm("web-1")
+    world.configure(NICS, workers=2, report=listen)
+    world.intercept = intercept
+    with pytest.raises(KeyboardInterrupt):
+        world.sync(vm, other)
+    assert world.calls_on(vm) == []
+
+    world.sync(vm)
+    assert (world.nics(vm), world.power(vm)) == (["db"], "running")

@@ -20,9 +20,9 @@ from moorings.engine.outages import Outage
 from moorings.engine.outcome import Report
 from moorings.engine.shared_queue import SharedQueue
 from moorings.hosts.assembly import ConfiguredEngine, assemble
+from moorings.hosts.closing_journal import ClosingJournal
 from moorings.hosts.node_events import watch_nodes
 from moorings.hosts.poison import give_up
-from moorings.hosts.service.closing_journal import ClosingJournal
 from moorings.hosts.service.consumer import Consumer
 from moorings.hosts.service.delivery import REDELIVER_AFTER, WORKERS, deliver
 from moorings.hosts.service.events_queue import events_queue

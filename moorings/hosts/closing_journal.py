@@ -1,4 +1,4 @@
-"""Keeps a service that is stopping from opening a move."""
+"""Keeps a command or a service that is stopping from opening a move."""
 
 from threading import Event
 
