@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
 
@@ -11,7 +11,7 @@ from moorings.core.ids import ResourceId
 from moorings.core.spelling import near_miss
 from moorings.jobs.endpoints.owner import Kind, kind_of
 from moorings.jobs.endpoints.private_link import is_private_link
-from moorings.jobs.endpoints.templates import FROM_NAME, OF_ENDPOINTS, check_template, fields_of
+from moorings.jobs.endpoints.templates import OF_ENDPOINTS, check_template, fields_of, is_own_name
 from moorings.settings import names
 from moorings.settings.base import Many, Seconds, Section, Text, shaped
 from moorings.settings.match import MachineMatch, Match
@@ -201,7 +201,7 @@ class MachineRule(Section):
     def shared_targets(self) -> list[TargetConfig]:
         """Those whose names are not made from a machine's own."""
         active = (each for each in self.publish if not (each.retired or isinstance(each, PrivateLinkTarget)))
-        return [each for each in active if not fields_of(each.template) & FROM_NAME]
+        return [each for each in active if not is_own_name(each.template)]
 
     def concerns(self, resource: ResourceId) -> bool:
         # Scaling raises an event for the scale set, and none for its instances.
@@ -215,6 +215,21 @@ Rule = EndpointRule | MachineRule
 
 def is_active(rule: Rule) -> bool:
     return not (rule.retired or all(target.retired for target in rule.publish))
+
+
+class Publication(NamedTuple):
+    """One target of one rule."""
+
+    name: str
+    """Its place in the configuration."""
+    number: int
+    """The rule's index in `publishing_rules`."""
+    rule: Rule
+    target: TargetConfig
+
+    @property
+    def retired(self) -> bool:
+        return self.rule.retired or self.target.retired
 
 
 class EndpointsSettings(Settings):
@@ -236,11 +251,12 @@ class EndpointsSettings(Settings):
     def publishing_rules(self) -> tuple[Rule, ...]:
         return (*self.endpoints, *self.machines)
 
-    def name_of_target(self, rule: int, target: int) -> str:
-        """`rule` is an index into `publishing_rules`."""
+    def publications(self) -> Iterator[Publication]:
         first_machine = len(self.endpoints)
-        name = f"endpoints[{rule}]" if rule < first_machine else f"machines[{rule - first_machine}]"
-        return f"{name}.publish[{target}]"
+        for number, rule in enumerate(self.publishing_rules):
+            name = f"endpoints[{number}]" if number < first_machine else f"machines[{number - first_machine}]"
+            for index, target in enumerate(rule.publish):
+                yield Publication(f"{name}.publish[{index}]", number, rule, target)
 
     def has_rules_for(self, kind: Kind) -> bool:
         return bool(self.machines if kind == "machine" else self.endpoints)

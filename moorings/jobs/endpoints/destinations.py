@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass, field
 from functools import partial
-from typing import NamedTuple
+from itertools import product
 
+from moorings.core.errors import Trouble
 from moorings.core.ids import ResourceId
 from moorings.engine.declarations import Container
 from moorings.engine.runtime import Runtime
@@ -13,18 +14,17 @@ from moorings.jobs.endpoints.config import (
     DnsTarget,
     EndpointRule,
     EndpointsSettings,
-    MachineRule,
     PrivateLinkTarget,
+    Publication,
     VaultTarget,
 )
 from moorings.jobs.endpoints.entries import Place
 from moorings.jobs.endpoints.owner import Kind
-from moorings.jobs.endpoints.sources.base import Source
-from moorings.jobs.endpoints.targets.base import Format, Target
-from moorings.jobs.endpoints.targets.config_map import ConfigMap, key_content
-from moorings.jobs.endpoints.targets.dns import RECORD_TYPES, RecordType, Zone, record_content
-from moorings.jobs.endpoints.targets.vault import Vault, secret_content
-from moorings.jobs.endpoints.templates import FROM_NAME, fields_of
+from moorings.jobs.endpoints.targets.base import Format, Target, as_text
+from moorings.jobs.endpoints.targets.config_map import ConfigMap
+from moorings.jobs.endpoints.targets.dns import RECORD_TYPES, RecordType, Zone, ZoneMissing, record_content
+from moorings.jobs.endpoints.targets.vault import Vault
+from moorings.jobs.endpoints.templates import fields_of, is_own_name
 from moorings.kubernetes.cluster import Cluster
 from moorings.settings.match import Match
 
@@ -40,11 +40,11 @@ class Use:
     kind: Kind
     template: str
     content: Format
-    needs_approval: bool = False
+    needs_approval: bool
     """Whether the zone takes only approved endpoints, although the rule does not ask for that."""
-    via_zone_group: bool = False
+    via_zone_group: bool
     """Whether the endpoint's own zone group must name the zone."""
-    via_hub: bool = False
+    via_hub: bool
 
 
 @dataclass(eq=False)
@@ -58,10 +58,34 @@ class Destination:
     retired: list[Use] = field(default_factory=list)
     hub: Container | None = None
     """All of a hub's zones together, which is what one `privateLinkZones` target keeps."""
+    is_explicit: bool = False
+    """Whether a rule names it. A hub's zones are found by the FQDNs of endpoints."""
 
     @classmethod
     def of(cls, key: str, target: Target, place: Place) -> "Destination":
         return cls(target, Container(key, f"{target.entry}s that it keeps in {target.label}"), place)
+
+    def add(self, publication: Publication, template: str, content: Format) -> None:
+        name, number, rule, target = publication
+        use = Use(
+            rule=number,
+            name=name,
+            match=rule.match,
+            kind="endpoint" if isinstance(rule, EndpointRule) else "machine",
+            template=template,
+            content=content,
+            needs_approval=bool(
+                isinstance(rule, EndpointRule) and self.zone and rule.needs_approval(self.zone)
+            ),
+            via_zone_group=isinstance(target, DnsTarget) and bool(target.zone_group),
+            via_hub=isinstance(target, PrivateLinkTarget),
+        )
+        (self.retired if publication.retired else self.uses).append(use)
+        self.is_explicit |= not use.via_hub
+
+    def is_lacking_from_its_hub(self, trouble: Trouble | None) -> bool:
+        """Such a zone is a fault only for the endpoints that need it."""
+        return isinstance(trouble, ZoneMissing) and not self.is_explicit
 
     @property
     def zone(self) -> ResourceId | None:
@@ -74,22 +98,15 @@ class Destination:
     def is_named_after(self, machine: ResourceId, key: str) -> bool:
         """Whether the entry is the machine's own name. Only a roster records which template made an entry."""
         templates = [use.template for use in self.uses_for("machine")]
-        with_fields = [fields for each in templates if (fields := fields_of(each))]
+        with_fields = list(filter(fields_of, templates))
         return (
             _dashed(machine.display_name) in _dashed(key)
             and key not in map(self.target.key, templates)
-            and (not with_fields or any(each & FROM_NAME for each in with_fields))
+            and (not with_fields or any(map(is_own_name, with_fields)))
         )
 
     def uses_for(self, kind: Kind) -> list[Use]:
         return [use for use in self.uses if use.kind == kind]
-
-
-class _HubUse(NamedTuple):
-    rule: int
-    number: int
-    target: PrivateLinkTarget
-    retired: bool
 
 
 def _dashed(name: str) -> str:
@@ -104,19 +121,9 @@ class Destinations:
         self._runtime = runtime
         self._by_key: dict[str, Destination] = {}
         self.hubs = config.hubs
-        self._hub_uses = [
-            _HubUse(number, index, each, rule.retired or each.retired)
-            for number, rule in enumerate(config.publishing_rules)
-            for index, each in enumerate(rule.publish)
-            if isinstance(each, PrivateLinkTarget)
-        ]
-        for number, rule in enumerate(config.publishing_rules):
-            kind: Kind = "machine" if isinstance(rule, MachineRule) else "endpoint"
-            for index, each in enumerate(rule.publish):
-                if not isinstance(each, PrivateLinkTarget):
-                    self._add(
-                        each, number, config.name_of_target(number, index), kind, rule.retired or each.retired
-                    )
+        self._publications = list(config.publications())
+        for publication in self._publications:
+            self._add(publication)
         self.named = list(self._by_key.values())
         self._at: dict[str, list[Destination]] = {}
         for destination in self.named:
@@ -126,42 +133,28 @@ class Destinations:
                 self._at[destination.place.config_map] = [destination]
         self._named_keys = set(self._at)
 
-    def _add(
-        self,
-        config: VaultTarget | DnsTarget | ConfigMapTarget,
-        rule: int,
-        name: str,
-        kind: Kind,
-        retired: bool,
-    ) -> None:
-        match = self._config.publishing_rules[rule].match
-        use = partial(Use, rule=rule, name=name, match=match, kind=kind, template=config.template)
-
-        def add(new: Destination, its_use: Use) -> None:
-            destination = self._by_key.setdefault(new.container.key, new)
-            if retired:
-                destination.retired.append(its_use)
-            else:
-                destination.uses.append(its_use)
-
-        match config:
+    def _add(self, publication: Publication) -> None:
+        match target := publication.target:
             case VaultTarget():
-                add(self._vault(config.key_vault.lower()), use(content=partial(secret_content, config)))
+                vault = self._kept(self._vault(target.key_vault.lower()))
+                content: Format = partial(
+                    as_text, form=target.format, lifetime=target.expires, content_type=target.content_type
+                )
+                vault.add(publication, target.template, content)
             case ConfigMapTarget():
-                config_map = self._config_map(config.config_map, self._config.cluster)
-                add(config_map, use(content=partial(key_content, config)))
+                config_map = self._kept(self._config_map(target.config_map, self._config.cluster))
+                config_map.add(publication, target.template, partial(as_text, form=target.format))
             case DnsTarget():
-                takes_the_default = kind == "endpoint" and "template" not in config.model_fields_set
-                for zone in config.zones(self._config.subscription):
+                is_for_endpoints = isinstance(publication.rule, EndpointRule)
+                takes_the_default = is_for_endpoints and "template" not in target.model_fields_set
+                for zone, record_type in product(target.zones(self._config.subscription), RECORD_TYPES):
                     by_fqdn = takes_the_default and private_link.answers_for_azure(zone.name)
-                    for record_type in RECORD_TYPES:
-                        in_zone = use(
-                            template="{fqdn}" if by_fqdn else config.template,
-                            content=partial(record_content, record_type, config.ttl),
-                            needs_approval=self._needs_approval(rule, zone),
-                            via_zone_group=bool(config.zone_group),
-                        )
-                        add(self._records(zone, record_type), in_zone)
+                    template = "{fqdn}" if by_fqdn else target.template
+                    content = partial(record_content, record_type, target.ttl)
+                    self._records(zone, record_type).add(publication, template, content)
+
+    def _kept(self, new: Destination) -> Destination:
+        return self._by_key.setdefault(new.container.key, new)
 
     def _vault(self, name: str) -> Destination:
         vault = Vault(self._runtime.connection, name, self._config.resource_tags, self._runtime.clock)
@@ -178,30 +171,17 @@ class Destinations:
         target = Zone(self._runtime.connection, zone, record_type, self._config.resource_tags)
         return Destination.of(f"{zone.key} {record_type}", target, Place(zone=zone))
 
-    def _needs_approval(self, number: int, zone: ResourceId) -> bool:
-        rule = self._config.publishing_rules[number]
-        return isinstance(rule, EndpointRule) and rule.needs_approval(zone)
-
     def _records(self, zone: ResourceId, record_type: RecordType) -> Destination:
-        key = f"{zone.key} {record_type}"
-        if key not in self._by_key:
-            new = self._zone(zone, record_type)
-            for each in self._hub_uses if private_link.is_within_azures(zone.name) else ():
-                if zone.within([hub := each.target.group(self._config.subscription)]):
-                    use = Use(
-                        rule=each.rule,
-                        name=self._config.name_of_target(each.rule, each.number),
-                        match=self._config.publishing_rules[each.rule].match,
-                        kind="endpoint",
-                        template="{fqdn}",
-                        content=partial(record_content, record_type, each.target.ttl),
-                        needs_approval=self._needs_approval(each.rule, zone),
-                        via_hub=True,
-                    )
-                    (new.retired if each.retired else new.uses).append(use)
+        if known := self.with_key(f"{zone.key} {record_type}"):
+            return known
+        new = self._zone(zone, record_type)
+        for each in self._publications if private_link.is_within_azures(zone.name) else ():
+            if isinstance(each.target, PrivateLinkTarget):
+                hub = each.target.group(self._config.subscription)
+                if zone.within([hub]):
+                    new.add(each, "{fqdn}", partial(record_content, record_type, each.target.ttl))
                     new.hub = Container(hub.key, f"records that it keeps in the zones of {hub.group}")
-            self._by_key.setdefault(key, new)
-        return self._by_key[key]
+        return self._kept(new)
 
     def is_in_a_hub(self, place: Place) -> bool:
         zone = place.zone if place.sources == "endpoint" else None
@@ -235,13 +215,3 @@ class Destinations:
 
     def with_key(self, key: str) -> Destination | None:
         return self._by_key.get(key)
-
-    def hub_fqdns(self, source: Source) -> list[tuple[ResourceId, str]]:
-        """Each FQDN of the source that should be published in a hub, as (hub, FQDN)."""
-        return [
-            (use.target.group(self._config.subscription), fqdn)
-            for use in self._hub_uses
-            if not use.retired
-            for address in source.addresses.get(use.rule, ())
-            for fqdn in address.fqdns
-        ]

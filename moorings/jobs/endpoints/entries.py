@@ -10,7 +10,7 @@ from moorings.core.marks import digest
 from moorings.core.races import LONGEST_STALL
 from moorings.jobs.endpoints.owner import Kind, abbreviated, machine_named
 from moorings.jobs.endpoints.targets.base import SourceIp, in_stable_order
-from moorings.jobs.endpoints.templates import FROM_NAME, fields_of
+from moorings.jobs.endpoints.templates import is_own_name
 from moorings.journal import Entry
 
 
@@ -23,8 +23,7 @@ class Share:
 
     @property
     def is_own_name(self) -> bool:
-        """Whether the entry's name is made from the machine's."""
-        return bool(fields_of(self.template) & FROM_NAME)
+        return is_own_name(self.template)
 
     def can_join(self, others: Collection["Share"]) -> bool:
         """A name that is made from a machine's own is never shared."""

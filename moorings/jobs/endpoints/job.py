@@ -32,7 +32,6 @@ from moorings.jobs.endpoints.plan_machines import content_of
 from moorings.jobs.endpoints.sharing import roster_of, rosters_by_machine
 from moorings.jobs.endpoints.steps import Publish
 from moorings.jobs.endpoints.targets.base import Published
-from moorings.jobs.endpoints.targets.dns import ZoneMissing
 
 Observed = ObservedSource | Scaled | ObservedLeftovers
 
@@ -81,8 +80,7 @@ class EndpointsJob(Job[EndpointsSettings, Observed]):
                 yield from filter(self.handles, list(self._listings.own_names(destination, view).by_source))
             except Trouble as trouble:
                 # Each endpoint that needs a hub's missing zone says so itself.
-                is_expected = isinstance(trouble, ZoneMissing) and destination not in self._destinations.named
-                if not is_expected and str(trouble) not in said:
+                if not destination.is_lacking_from_its_hub(trouble) and str(trouble) not in said:
                     said.add(str(trouble))
                     yield Blocked.of(trouble)
         if self._leftovers.former_places(view):

@@ -16,28 +16,29 @@ from moorings.jobs.endpoints.owner import kind_of
 from moorings.jobs.endpoints.sharing import roster_of
 from moorings.jobs.endpoints.targets.base import Published
 from moorings.jobs.endpoints.targets.dns import ZoneMissing
-from moorings.jobs.endpoints.templates import FROM_NAME, fields_of
+from moorings.jobs.endpoints.templates import is_own_name
 from moorings.jobs.endpoints.wanted import wanted_in
 
 
 def rules_of(config: EndpointsSettings, named: Collection[Destination]) -> Iterator[Rule]:
     """Each target of a rule counts as a rule of its own, so that a typo in one template shows."""
-    for number, rule in enumerate(config.publishing_rules):
-        for index, target in enumerate(rule.publish):
-            name = config.name_of_target(number, index)
-            if isinstance(target, PrivateLinkTarget):
-                keys = [target.group(config.subscription).key]
-            else:
-                keys = [
-                    each.container.key
-                    if use.kind == "endpoint" or fields_of(use.template) & FROM_NAME
-                    else each.shared_names.key
-                    for each in named
-                    for use in (*each.uses, *each.retired)
-                    if use.name == name
-                ]
-            terms, is_retired = rule.model_copy(update={"publish": (target,)}), rule.retired or target.retired
-            yield Rule.of(name, terms, config, map(glob.escape, keys), drops_on_purpose=is_retired)
+    for publication in config.publications():
+        name, _, rule, target = publication
+        if isinstance(target, PrivateLinkTarget):
+            keys = [target.group(config.subscription).key]
+        else:
+            keys = [
+                (
+                    each.container
+                    if use.kind == "endpoint" or is_own_name(use.template)
+                    else each.shared_names
+                ).key
+                for each in named
+                for use in (*each.uses, *each.retired)
+                if use.name == name
+            ]
+        terms = rule.model_copy(update={"publish": (target,)})
+        yield Rule.of(name, terms, config, map(glob.escape, keys), drops_on_purpose=publication.retired)
 
 
 def list_members(

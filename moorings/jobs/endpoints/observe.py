@@ -9,7 +9,6 @@ from moorings.core import ids
 from moorings.core.errors import Rejected, Trouble, Unreadable
 from moorings.core.ids import ResourceId
 from moorings.engine.view import View
-from moorings.jobs.endpoints import private_link
 from moorings.jobs.endpoints.config import EndpointRule, EndpointsSettings, MachineRule, is_active
 from moorings.jobs.endpoints.destinations import Destination, Destinations
 from moorings.jobs.endpoints.entries import Place, Roster
@@ -22,12 +21,7 @@ from moorings.jobs.endpoints.sources.base import Source
 from moorings.jobs.endpoints.sources.endpoints import read_endpoint
 from moorings.jobs.endpoints.sources.machines import addresses_of, read_machine
 from moorings.jobs.endpoints.targets.base import Published
-from moorings.jobs.endpoints.targets.dns import ZoneMissing
 from moorings.jobs.endpoints.wanted import WantedEntries, wanted_in
-
-
-def _lacks_its_zone(here: AtDestination) -> bool:
-    return isinstance(here.trouble, ZoneMissing)
 
 
 class Observer:
@@ -42,21 +36,16 @@ class Observer:
         self.sharing = Sharing(config, destinations.named, self.source)
 
     def source(self, resource: ResourceId, view: View) -> Source | None:
+        config = self._config
+
         def read() -> Source | None:
             if resource.is_a(ids.ENDPOINT):
-                found = read_endpoint(resource, self._endpoint_rules, view)
-                return found and self._in_its_hubs(found, view)
-            return read_machine(resource, self._machine_rules, self._config, view)
+                return read_endpoint(
+                    resource, self._endpoint_rules, config.subscription, self.listings.zone_names, view
+                )
+            return read_machine(resource, self._machine_rules, config, view)
 
         return view.once((Source, resource), read)
-
-    def _in_its_hubs(self, source: Source, view: View) -> Source:
-        zones = {
-            ResourceId.of(hub.subscription, hub.group, ids.DNS_ZONE, zone): None
-            for hub, fqdn in self._destinations.hub_fqdns(source)
-            if (zone := private_link.zone_for(fqdn, self.listings.zone_names(hub, view)))
-        }
-        return replace(source, hub_zones=tuple(sorted(zones))) if zones else source
 
     def hub_destinations(self, view: View) -> list[Destination]:
         """For a sweep: the hub zones that endpoints need now, and those that may still hold records of
@@ -75,7 +64,7 @@ class Observer:
 
     def _in_hub_zones(self, zones: Iterable[ResourceId]) -> list[Destination]:
         found = (each for zone in zones for each in self._destinations.in_zone(zone))
-        return [each for each in found if each not in self._destinations.named]
+        return [each for each in found if not each.is_explicit]
 
     def observe(self, resource: ResourceId, view: View) -> ObservedSource:
         if not self._config.looks_after(resource):
@@ -87,13 +76,11 @@ class Observer:
         seen = [self._at(each, resource, source, view, max_age) for each in self._destinations.named]
         if self._destinations.hubs and resource.is_a(ids.ENDPOINT):
             seen += self._in_hubs(resource, source, view, max_age)
-        fqdns = {fqdn for _, fqdn in self._destinations.hub_fqdns(source)} if source else set()
         return ObservedSource(
             owner=Owner(self._config.installation, source.id if source else resource),
             source=source,
             now=view.now,
             destinations=tuple(seen),
-            unplaced_fqdns=tuple(sorted(each for each in fqdns if private_link.has_no_zone(each, fqdns))),
             leftovers=self.leftovers.of(resource, view) if view.direct and not source else (),
             has_just_gone=view.direct and not source,
         )
@@ -119,11 +106,7 @@ class Observer:
             with suppress(Trouble):
                 if each not in done and resource in self.listings.own_names(each, view).by_source:
                     seen.append(self._at(each, resource, source, view, None))
-        return [
-            replace(here, lacks_a_hub_zone=_lacks_its_zone(here))
-            for here in seen
-            if here.wanted.entries or not _lacks_its_zone(here)
-        ]
+        return [here for here in seen if here.wanted.entries or not here.lacks_a_hub_zone]
 
     def _entry(self, destination: Destination, key: str, view: View) -> Published | None:
         if view.direct:

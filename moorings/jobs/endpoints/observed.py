@@ -58,8 +58,10 @@ class AtDestination:
     unrecorded: tuple[Place, ...] = ()
     """The place, if the journal does not have it yet."""
     trouble: Trouble | None = None
-    lacks_a_hub_zone: bool = False
-    """Whether `trouble` says that the hub has no such zone."""
+
+    @property
+    def lacks_a_hub_zone(self) -> bool:
+        return self.destination.is_lacking_from_its_hub(self.trouble)
 
     def holds(self, source: ResourceId) -> bool:
         owners = (each.owner for each in self.entries.values() if each.live)
@@ -122,8 +124,6 @@ class ObservedSource:
     source: Source | None
     now: float
     destinations: tuple[AtDestination, ...]
-    unplaced_fqdns: tuple[str, ...] = ()
-    """FQDNs that should be published in a hub, but for which Azure's table has no zone."""
     leftovers: tuple[Leftover, ...] = ()
     """What it had in targets that are no longer configured, if it is gone."""
     has_just_gone: bool = False

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from moorings.core import az
 from moorings.core.ids import ResourceId
 from moorings.engine.job import Withheld
-from moorings.engine.plan import Blocked, Decision, Free, Note, Plan, Record, Refusal, Wake
+from moorings.engine.plan import Blocked, Decision, Free, Plan, Record, Refusal, Wake
 from moorings.jobs.endpoints.leftovers.plan import withdrawing
 from moorings.jobs.endpoints.observed import AtDestination, ObservedSource
 from moorings.jobs.endpoints.plan_machines import plan_machine
@@ -27,10 +27,10 @@ from moorings.jobs.endpoints.steps import (
 from moorings.journal import Put
 
 
-def plan(seen: ObservedSource, withheld: Withheld = ()) -> Plan:
+def plan(seen: ObservedSource, withheld: Withheld) -> Plan:
     decisions: list[Decision] = []
     if seen.source and not seen.source.tags.ignored:
-        decisions += [*seen.source.verdicts, *(_unplaced(seen.source, each) for each in seen.unplaced_fqdns)]
+        decisions += seen.source.verdicts
     for here in seen.destinations:
         decisions += here.wanted.verdicts
         decisions += _at_destination(seen, here, withheld)
@@ -107,14 +107,6 @@ def _plan_endpoint(seen: ObservedSource, here: AtDestination) -> Iterator[Decisi
                 # have found this entry still there.
                 then=[Wake(seen.owner.source, 1), Free(line_for(destination, entry.name).key)],
             )
-
-
-def _unplaced(source: Source, fqdn: str) -> Note:
-    return Note(
-        "zone-unknown",
-        f"{fqdn}, of {source.name}, is left out: Moorings knows no privatelink zone for it. If clients need "
-        'it, add a target with its zone as dnsZone and record: "{fqdn}".',
-    )
 
 
 def _zone_missing(source: Source, zone: ResourceId) -> Refusal:

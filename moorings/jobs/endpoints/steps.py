@@ -18,7 +18,7 @@ from moorings.jobs.endpoints.observed import AtDestination, Leaving, ObservedSou
 from moorings.jobs.endpoints.owner import Owner, kind_of
 from moorings.jobs.endpoints.sources.base import Source
 from moorings.jobs.endpoints.targets.base import Content, Published, Target
-from moorings.jobs.endpoints.templates import FROM_NAME, fields_of, fill
+from moorings.jobs.endpoints.templates import fill, is_own_name
 from moorings.jobs.endpoints.wanted import WantedEntry, rank_of
 from moorings.journal import Change, Drop, Entry, Put
 
@@ -146,11 +146,10 @@ def _may_have_made(use: Use, source: Source, destination: Destination, key: str)
     """A retired use answers for all of its kind that is left in a target which no other rule uses."""
     if use.kind != kind_of(source.id) or not destination.uses_for(use.kind):
         return use.kind == kind_of(source.id)
-    is_own_name = bool(fields_of(use.template) & FROM_NAME)
     return (
         (use.match.may_hold(source.id) if use.match.needs_node else use.match.holds(source))
         and fnmatchcase(key, destination.target.key(fill(use.template, lambda _: "*")))
-        and (not source.is_machine or is_own_name == destination.is_named_after(source.id, key))
+        and (not source.is_machine or is_own_name(use.template) == destination.is_named_after(source.id, key))
     )
 
 

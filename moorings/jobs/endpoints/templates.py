@@ -6,11 +6,10 @@ from functools import lru_cache
 
 from moorings.core.spelling import near_miss
 
-FROM_NAME = {"name", "nameDashed"}
-FROM_ID = FROM_NAME | {"resourceGroup"}
+_FROM_NAME = {"name", "nameDashed"}
 FROM_FQDN = {"fqdn", "fqdnDashed", "host"}
 OF_ENDPOINTS = FROM_FQDN | {"member"}
-FIELDS = sorted(FROM_ID | OF_ENDPOINTS)
+FIELDS = sorted({*_FROM_NAME, "resourceGroup", *OF_ENDPOINTS})
 TAG = "tags."
 
 _FIELD = re.compile(r"\{([^{}]*)\}")
@@ -19,6 +18,11 @@ _FIELD = re.compile(r"\{([^{}]*)\}")
 @lru_cache(maxsize=256)
 def fields_of(template: str) -> frozenset[str]:
     return frozenset(_FIELD.findall(template))
+
+
+def is_own_name(template: str) -> bool:
+    """Whether the name is made from the source's own. Machines never share such a name."""
+    return bool(fields_of(template) & _FROM_NAME)
 
 
 def fill(template: str, value_of: Callable[[str], str]) -> str:

@@ -109,7 +109,7 @@ def _add(wanted: WantedEntries, destination: Destination, use: Use, source: Sour
             )
             wanted.verdicts.append(Refusal("name-invalid", f"{message} Change the template."))
         elif content:
-            why = None if Share(use.template).is_own_name else source.unready.get(use.rule)
+            why = None if templates.is_own_name(use.template) else source.unready.get(use.rule)
             _admit(wanted, destination, source, key, WantedEntry(name, content, use, addresses, why))
 
 

@@ -122,9 +122,12 @@ Form = Literal["text", "json"]
 FORMS: tuple[Form, ...] = ("text", "json")
 
 
-def as_text(addresses: Sequence[SourceIp], form: Form) -> Content:
+def as_text(
+    addresses: Sequence[SourceIp], form: Form, lifetime: float | None = None, content_type: str | None = None
+) -> Content:
     ips = tuple(dict.fromkeys(each.ip for each in addresses))
     if form == "text":
-        return Content(value=",".join(ips), ips=ips)
-    described = [{"ip": each.ip, "member": each.member, "fqdns": sorted(each.fqdns)} for each in addresses]
-    return Content(value=json.dumps(described), ips=ips)
+        value = ",".join(ips)
+    else:
+        value = json.dumps([{"ip": x.ip, "member": x.member, "fqdns": sorted(x.fqdns)} for x in addresses])
+    return Content(value=value, ips=ips, lifetime=lifetime, content_type=content_type)

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING
@@ -12,9 +12,8 @@ from pydantic import TypeAdapter, ValidationError
 from moorings.core import marks
 from moorings.core.errors import Conflict, Missing, Rejected
 from moorings.core.tag_values import filled
-from moorings.jobs.endpoints.config import ConfigMapTarget
 from moorings.jobs.endpoints.owner import Owner
-from moorings.jobs.endpoints.targets.base import FORMS, Content, Format, Published, SourceIp, as_text
+from moorings.jobs.endpoints.targets.base import FORMS, Content, Format, Published, as_text
 from moorings.kubernetes.cluster import Cluster
 
 if TYPE_CHECKING:
@@ -22,10 +21,6 @@ if TYPE_CHECKING:
 
 _MARKS = TypeAdapter(dict[str, dict[str, str]])
 _LABEL = re.compile(r"[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?")
-
-
-def key_content(config: ConfigMapTarget, addresses: Sequence[SourceIp]) -> Content:
-    return as_text(addresses, config.format)
 
 
 class ConfigMap:

@@ -20,9 +20,8 @@ from moorings.core import marks
 from moorings.core.clock import Clock
 from moorings.core.errors import Conflict, PolicyDenied, Rejected, Unanswered
 from moorings.core.tag_values import filled
-from moorings.jobs.endpoints.config import VaultTarget
 from moorings.jobs.endpoints.owner import Owner
-from moorings.jobs.endpoints.targets.base import FORMS, Content, Form, Format, Published, SourceIp, as_text
+from moorings.jobs.endpoints.targets.base import FORMS, Content, Format, Published, as_text
 
 if TYPE_CHECKING:
     from azure.keyvault.secrets import SecretClient, SecretProperties
@@ -44,13 +43,6 @@ class VaultMissing(Unanswered):
     outcome_code = "target-missing"
 
 
-def secret_content(config: VaultTarget, addresses: Sequence[SourceIp]) -> Content:
-    content = as_text(addresses, config.format)
-    if config.expires is None and config.content_type is None:
-        return content
-    return replace(content, lifetime=config.expires, content_type=config.content_type)
-
-
 def _did_not_resolve(error: BaseException | None) -> bool:
     if error is None or isinstance(error, gaierror):
         return error is not None
@@ -58,36 +50,43 @@ def _did_not_resolve(error: BaseException | None) -> bool:
     return _did_not_resolve(getattr(error, "inner_exception", None) or error.__cause__ or error.__context__)
 
 
+def _moment(seconds: float | None) -> datetime | None:
+    return datetime.fromtimestamp(seconds, UTC) if seconds else None
+
+
 def _is_withdrawn(secret: "SecretProperties") -> bool:
     return not secret.enabled and (secret.tags or {}).get(_DIGEST) == _WITHDRAWN
 
 
-def _serial(secret: "SecretProperties") -> int:
-    serial = (secret.tags or {}).get(_SERIAL, "")
+def _tags(version: Published) -> dict[str, str]:
+    return version.handle.get("tags") or {}
+
+
+def _serial(version: Published) -> int:
+    serial = _tags(version).get(_SERIAL, "")
     return int(serial) if serial.isdecimal() else 0
 
 
-def _age_order(version: "SecretProperties") -> tuple[float, bool, int]:
+def _age_order(version: Published) -> tuple[float, bool, int]:
     """A sort key for versions, which Azure lists in no order and dates only to the second.
 
     In a tie, a version that Moorings did not write counts as the newer one.
     """
-    created = version.created_on.timestamp() if version.created_on else 0
-    return created, Owner.from_tags(version.tags) is None, _serial(version)
+    return version.created or 0, version.owner is None, _serial(version)
 
 
-def _rivals(versions: Sequence["SecretProperties"]) -> list["SecretProperties"]:
+def _rivals(versions: Sequence[Published]) -> list[Published]:
     """The versions that could be the current one.
 
     There are several if two workers raced: they write the same serial number, and their order is unknown.
     """
-    last_second = [each for each in versions if each.created_on == versions[-1].created_on]
+    last_second = [each for each in versions if each.created == versions[-1].created]
     serials = Counter(map(_serial, versions))
     return last_second if any(serials[_serial(each)] > 1 for each in last_second) else last_second[-1:]
 
 
 def _published(item: Json) -> Published:
-    """Reads a secret from a listing's JSON.
+    """Reads a secret, or one version of it, from a listing's JSON.
 
     Building the SDK's models for 2,000 secrets would take a tenth of a sweep.
     """
@@ -102,19 +101,8 @@ def _published(item: Json) -> Published:
         expires=attributes.get("exp"),
         content_type=item.get("contentType"),
         discard_after=attributes["updated"] + _WITHDRAWN_KEPT_FOR if is_withdrawn else None,
-        handle=(),
+        handle=item,
     )
-
-
-def _as_listed(secret: "SecretProperties") -> Json:
-    times = {"created": secret.created_on, "exp": secret.expires_on, "updated": secret.updated_on}
-    attributes = {name: time.timestamp() for name, time in times.items() if time}
-    return {
-        "id": secret.id,
-        "tags": secret.tags,
-        "contentType": secret.content_type,
-        "attributes": {"enabled": secret.enabled, **attributes},
-    }
 
 
 class Vault:
@@ -137,14 +125,15 @@ class Vault:
         return None if re.fullmatch(r"[A-Za-z0-9-]{1,127}", name) else "1 to 127 letters, digits and hyphens"
 
     def formats_like(self, entry: Published) -> list[Format]:
-        def content(form: Form, content_type: str | None, addresses: Sequence[SourceIp]) -> Content:
-            return replace(as_text(addresses, form), lifetime=lifetime, content_type=content_type)
-
         lifetime = None
         if entry.expires and entry.created:
             # To the hour, because one time is by this clock and the other by the vault's.
             lifetime = 3600.0 * round((entry.expires + _CLOCK_SKEW - entry.created) / 3600)
-        return [partial(content, form, each) for form in FORMS for each in (entry.content_type, None)]
+        return [
+            partial(as_text, form=form, lifetime=lifetime, content_type=content_type)
+            for form in FORMS
+            for content_type in (entry.content_type, None)
+        ]
 
     @contextmanager
     def _secrets(self, doing: str) -> Iterator["SecretClient"]:
@@ -164,16 +153,18 @@ class Vault:
             yield from map(_published, rest.listed(secrets.list_properties_of_secrets))
 
     def read(self, name: str) -> Published | None:
+        """The newest version. Its handle is the list of all versions, oldest first."""
         versions = []
         with self._secrets(f"Reading secret {name}") as secrets, suppress(ResourceNotFoundError):
-            versions = sorted(secrets.list_properties_of_secret_versions(name), key=_age_order)
+            listed = rest.listed(secrets.list_properties_of_secret_versions, name)
+            versions = sorted(map(_published, listed), key=_age_order)
         if not versions:
             return None
-        newest, rivals = replace(_published(_as_listed(versions[-1])), handle=versions), _rivals(versions)
-        if newest.owner and len({((each.tags or {}).get(_DIGEST), each.enabled) for each in rivals}) > 1:
+        newest, rivals = replace(versions[-1], handle=versions), _rivals(versions)
+        if newest.owner and len({(each.digest, each.live) for each in rivals}) > 1:
             # The rivals differ. Clearing the digest makes the planner publish or withdraw again, which
             # settles it.
-            return replace(newest, digest="", live=any(each.enabled for each in rivals))
+            return replace(newest, digest="", live=any(each.live for each in rivals))
         return newest
 
     def publish(self, name: str, content: Content, owner: Owner, replacing: Published | None) -> None:
@@ -188,7 +179,7 @@ class Vault:
                     tags=tags,
                     enabled=True,
                     content_type=content.content_type,
-                    expires_on=datetime.fromtimestamp(expires, UTC) if expires else None,
+                    expires_on=_moment(expires),
                     **ONCE,
                 )
         except Rejected as rejection:
@@ -223,28 +214,24 @@ class Vault:
         The newest version goes last, so that after a crash the secret still looks live and is withdrawn
         again.
         """
-        own = [version for version in entry.handle if marks.OWNED in (version.tags or {})]
+        own = [version for version in entry.handle if marks.OWNED in _tags(version)]
         # Deleting a secret deletes all of its versions, so do not mark it for that if a person wrote one of
         # them.
         mark = {_DIGEST: _WITHDRAWN} if len(own) == len(entry.handle) else {}
-        for version in (each for each in own if each.enabled):
+        for version in (each for each in own if each.live):
             try:
-                self._disable(version, tags=version.tags | mark)
+                self._disable(version, mark)
             except PolicyDenied:
                 # A policy that is newer than this version now applies to the update. Supply what such
                 # policies require.
                 content_type = version.content_type or "text/plain"
-                self._disable(
-                    version,
-                    tags=version.tags | mark,
-                    expires_on=version.created_on,
-                    content_type=content_type,
-                )
+                self._disable(version, mark, expires_on=_moment(version.created), content_type=content_type)
 
-    def _disable(self, version: "SecretProperties", **changes: Any) -> None:
+    def _disable(self, version: Published, mark: dict[str, str], **changes: Any) -> None:
+        number = version.handle["id"].split("/")[5]
         with self._secrets(f"Disabling secret {version.name}") as secrets:
             secrets.update_secret_properties(
-                version.name or "", version.version, enabled=False, **changes, **ONCE
+                version.name, number, enabled=False, tags=_tags(version) | mark, **changes, **ONCE
             )
 
     def discard(self, entry: Published) -> None:
