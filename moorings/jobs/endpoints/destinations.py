@@ -18,9 +18,9 @@ from moorings.jobs.endpoints.config import (
     Publication,
     VaultTarget,
 )
-from moorings.jobs.endpoints.entries import Place
-from moorings.jobs.endpoints.owner import Kind
-from moorings.jobs.endpoints.targets.base import Format, Target, as_text
+from moorings.jobs.endpoints.entries import Place, Shares, addresses_in
+from moorings.jobs.endpoints.owner import Kind, kind_of
+from moorings.jobs.endpoints.targets.base import Content, Format, Target, as_text
 from moorings.jobs.endpoints.targets.config_map import ConfigMap
 from moorings.jobs.endpoints.targets.dns import RECORD_TYPES, RecordType, Zone, ZoneMissing, record_content
 from moorings.jobs.endpoints.targets.vault import Vault
@@ -107,6 +107,36 @@ class Destination:
 
     def uses_for(self, kind: Kind) -> list[Use]:
         return [use for use in self.uses if use.kind == kind]
+
+    def content_of(self, shares: Shares) -> Content | None:
+        """The content of a shared entry.
+
+        The first rule that has one of the machines' templates sets the format and TTL. That makes the result
+        the same whichever machine is being reconciled.
+        """
+        uses, templates = self.uses_for("machine"), {share.template for share in shares.values()}
+        use = next((each for each in uses if each.template in templates), next(iter(uses), None))
+        return use.content(addresses_in(shares)) if use and shares else None
+
+    def containers_of(self, key: str, source: ResourceId | int) -> dict[Container, str]:
+        """The containers that a source's part in an entry counts in, and its name in each."""
+        if isinstance(source, ResourceId) and kind_of(source) == "endpoint":
+            in_hub = {self.hub: f"{self.container.key} {key}"} if self.hub else {}
+            return {self.container: key, **in_hub}
+        member = member_of(key, source)
+        if isinstance(source, ResourceId) and self.is_named_after(source, key):
+            return {self.container: member}
+        contents = f"machines in {self.target.entry} {key} in {self.target.label}"
+        name = Container(f"{self.container.key}\n{key}", contents, carries_traffic=True)
+        return {name: member, self.shared_names: member}
+
+
+def member_of(key: str, machine: ResourceId | int) -> str:
+    """How the engine's limits name one machine in an entry.
+
+    Without a roster the machine is unknown, so it is a number.
+    """
+    return f"{key} {machine.key if isinstance(machine, ResourceId) else machine}"
 
 
 def _dashed(name: str) -> str:

@@ -1,6 +1,6 @@
 """The job's journal entries. If they are lost, listings give the same answers for all that is configured."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
@@ -31,6 +31,20 @@ class Share:
 
 
 Shares = Mapping[ResourceId, Share]
+
+
+def joined(members: Shares, joining: Iterable[tuple[ResourceId, Share]], capacity: int) -> Shares:
+    """The members, with each further machine that may join them and whose IPs still fit."""
+    shares, ips = dict(members), {ip for share in members.values() for ip in share.ips}
+    for machine, share in joining:
+        if (
+            machine not in shares
+            and len(ips.union(share.ips)) <= capacity
+            and share.can_join(shares.values())
+        ):
+            shares[machine] = share
+            ips.update(share.ips)
+    return shares
 
 
 def addresses_in(shares: Shares) -> tuple[SourceIp, ...]:

@@ -63,12 +63,12 @@ def _entries(seen: ObservedSource) -> Iterator[Remark]:
     for here in seen.destinations:
         target = here.destination.target
         for key, entry in here.entries.items():
-            if not (entry.live and entry.owner and entry.owner.installation == installation):
+            if not (entry.live and (owner := entry.owner_in(installation))):
                 continue
             members = here.sharers[key].members if key in here.sharers else {}
-            if source in members or (entry.owner.source == source and not entry.owner.roster):
+            if source in members or (owner.source == source and not owner.roster):
                 ips = f" ({entry.ips})" if entry.ips else ""
-                shared = ", shared with other machines" if entry.owner.roster else ""
+                shared = ", shared with other machines" if owner.roster else ""
                 yield Held(f"the {target.entry} {entry.name} in {target.label}{ips}{shared}")
         zone, uses = here.destination.zone, here.destination.uses
         is_published_by = seen.source.addresses if seen.source else {}

@@ -28,7 +28,6 @@ from moorings.jobs.endpoints.observe import Observer
 from moorings.jobs.endpoints.observed import ObservedLeftovers, ObservedSource
 from moorings.jobs.endpoints.owner import Owner, kind_of
 from moorings.jobs.endpoints.plan import plan
-from moorings.jobs.endpoints.plan_machines import content_of
 from moorings.jobs.endpoints.sharing import roster_of, rosters_by_machine
 from moorings.jobs.endpoints.steps import Publish
 from moorings.jobs.endpoints.targets.base import Published
@@ -68,7 +67,7 @@ class EndpointsJob(Job[EndpointsSettings, Observed]):
             yield from about_nodes(nodes_for(self, view), scopes, view)
             yield from (machine.id for machine in view.machines(scopes))
             yield from (
-                each for wanting in self._observer.sharing.candidates(view).values() for each in wanting
+                each for wanting in self._observer.candidates.by_entry(view).values() for each in wanting
             )
             named = {each.container.key for each in self._destinations.named}
             for machine, rosters in rosters_by_machine(view).items():
@@ -126,7 +125,7 @@ class EndpointsJob(Job[EndpointsSettings, Observed]):
 
     def expect(self, step: Step) -> None:
         if isinstance(step, Publish):
-            self._listings.expect(step.target, step.name, step.owner.source)
+            self._listings.expect(step.spot.destination, step.spot.key, step.owner.source)
 
     def explain(self, resource: ResourceId, view: View) -> Iterator[Remark]:
         return explain(resource, self.config, self._observer, nodes_for(self, view), view)
@@ -157,13 +156,13 @@ class EndpointsJob(Job[EndpointsSettings, Observed]):
         self, destination: Destination, key: str, entry: Published, owner: Owner, view: View
     ) -> tuple[list[ResourceId], str | None]:
         """An entry's sources and IPs. A secret's value is never read: its digest tells if it is as wanted."""
-        roster = roster_of(destination, key, owner, view) if owner.roster else None
+        roster = roster_of(destination, entry, view)
         sources, content = list(roster.shares) if roster else [owner.source], None
         if (owner.roster or not entry.ips) and self.handles(owner.source):
             for here in self._observer.observe(owner.source, view).destinations:
                 if here.destination is destination and owner.roster and key in here.sharers:
                     shares = here.sharers[key].members
-                    sources, content = sorted(shares) or sources, content_of(shares, destination)
+                    sources, content = sorted(shares) or sources, destination.content_of(shares)
                 elif here.destination is destination and key in here.wanted.entries:
                     content = here.wanted.entries[key].content
         return sources, entry.ips or (

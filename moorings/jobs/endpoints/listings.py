@@ -19,7 +19,7 @@ from moorings.jobs.endpoints.destinations import Destination, Destinations
 from moorings.jobs.endpoints.entries import Place
 from moorings.jobs.endpoints.owner import Owner
 from moorings.jobs.endpoints.sharing import roster_of
-from moorings.jobs.endpoints.targets.base import Published, Target
+from moorings.jobs.endpoints.targets.base import Published
 
 # How long a listing is reused. It only says which names to read, and the next sweep finds whatever it missed.
 NAMES_KEPT_FOR = 360
@@ -48,17 +48,19 @@ class Listings:
 
     def own_mark(self, destination: Destination, entry: Published | None, view: View) -> Owner | None:
         """The entry's `Owner`, if it is this installation and one of its sources is in scope."""
-        owner, scopes = entry.owner if entry else None, self._config.scopes
-        if not (entry and owner and owner.installation == self._config.installation):
+        if not (entry and (owner := entry.owner_in(self._config.installation))):
             return None
-        if owner.source.within(scopes):
+        if owner.source.within(self._config.scopes):
             return owner
-        roster = owner.roster and roster_of(destination, destination.target.key(entry.name), owner, view)
-        return owner if roster and any(each.within(scopes) for each in roster.shares) else None
+        roster = roster_of(destination, entry, view)
+        return owner if roster and any(each.within(self._config.scopes) for each in roster.shares) else None
+
+    def entry(self, destination: Destination, key: str, view: View) -> Published | None:
+        if view.direct:
+            return view.once((destination, key, "entry"), lambda: destination.target.read(key))
+        return self.entries(destination, view).get(key)
 
     def entries(self, destination: Destination, view: View) -> dict[str, Published]:
-        installation = self._config.installation
-
         def read() -> dict[str, Published]:
             self._being_swept += [] if view.direct else [destination]
             try:
@@ -66,7 +68,7 @@ class Listings:
             finally:
                 if not view.direct:
                     self._being_swept.remove(destination)
-            has_own = any(x.owner and x.owner.installation == installation for x in listed.values())
+            has_own = any(each.owner_in(self._config.installation) for each in listed.values())
             (self._without_own.discard if has_own else self._without_own.add)(destination)
             return listed
 
@@ -107,11 +109,10 @@ class Listings:
             return recent.last or OwnNames()
         return recent.get(read, view.now, max_age)
 
-    def expect(self, target: Target, name: str, source: ResourceId) -> None:
+    def expect(self, destination: Destination, key: str, source: ResourceId) -> None:
         """Adds a name that is being published to the last listing, so that a delete soon after finds it."""
-        for destination, recent in list(self._names.items()):
-            if destination.target is target and recent.last:
-                recent.last.by_source.setdefault(source, set()).add(target.key(name))
+        if names := self._names[destination].last:
+            names.by_source.setdefault(source, set()).add(key)
 
     def zones_in_use(self, view: View) -> list[ResourceId]:
         """The zones of the hubs that may hold this installation's records."""

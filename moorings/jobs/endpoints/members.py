@@ -11,9 +11,7 @@ from moorings.engine.view import View
 from moorings.jobs.endpoints.config import EndpointsSettings, PrivateLinkTarget
 from moorings.jobs.endpoints.destinations import Destination
 from moorings.jobs.endpoints.observe import Observer
-from moorings.jobs.endpoints.observed import places_of
 from moorings.jobs.endpoints.owner import kind_of
-from moorings.jobs.endpoints.sharing import roster_of
 from moorings.jobs.endpoints.targets.base import Published
 from moorings.jobs.endpoints.targets.dns import ZoneMissing
 from moorings.jobs.endpoints.templates import is_own_name
@@ -58,7 +56,7 @@ def list_members(
             )
             by_node = any(use.match.needs_node for use in destination.uses_for(kind_of(of)))
             is_nodeless = by_node and has_lost_its_node(of, view.nodes())
-        for container, member in places_of(destination, key, of).items():
+        for container, member in destination.containers_of(key, of).items():
             yield Member(container, member, of, rules, lost_its_node=is_nodeless)
 
     for destination in destinations:
@@ -66,12 +64,7 @@ def list_members(
             for key, entry, owner in observer.listings.own_entries(destination, view):
                 sources: Iterable[ResourceId] = [owner.source]
                 if owner.roster:
-                    roster = roster_of(destination, key, owner, view)
-                    sources = (
-                        roster.shares
-                        if roster
-                        else observer.sharing.recounted(destination, key, entry, owner, view).members
-                    )
+                    sources = observer.sharing(destination, key, view).of_shared(entry, owner).members
                 yield from (each for source in sources for each in members(destination, key, entry, source))
         except ZoneMissing:
             continue

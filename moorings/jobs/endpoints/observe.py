@@ -16,7 +16,7 @@ from moorings.jobs.endpoints.leftovers.observe import Leftovers, is_gone
 from moorings.jobs.endpoints.listings import NAMES_KEPT_FOR, NAMES_KEPT_FOR_A_DELETE, Listings, OwnNames
 from moorings.jobs.endpoints.observed import AtDestination, ObservedSource, Sharers
 from moorings.jobs.endpoints.owner import Owner, kind_of
-from moorings.jobs.endpoints.sharing import Sharing, rosters_by_machine
+from moorings.jobs.endpoints.sharing import Candidates, Sharing, rosters_by_machine
 from moorings.jobs.endpoints.sources.base import Source
 from moorings.jobs.endpoints.sources.endpoints import read_endpoint
 from moorings.jobs.endpoints.sources.machines import addresses_of, read_machine
@@ -33,7 +33,10 @@ class Observer:
         self._machine_rules = {number: rule for number, rule in active if isinstance(rule, MachineRule)}
         self.listings = Listings(config, destinations)
         self.leftovers = Leftovers(config, destinations, self.listings)
-        self.sharing = Sharing(config, destinations.named, self.source)
+        self.candidates = Candidates(config, destinations.named, self.source)
+
+    def sharing(self, destination: Destination, key: str, view: View) -> Sharing:
+        return Sharing(destination, key, view, self._config.scopes, self.source, self.candidates)
 
     def source(self, resource: ResourceId, view: View) -> Source | None:
         config = self._config
@@ -108,11 +111,6 @@ class Observer:
                     seen.append(self._at(each, resource, source, view, None))
         return [here for here in seen if here.wanted.entries or not here.lacks_a_hub_zone]
 
-    def _entry(self, destination: Destination, key: str, view: View) -> Published | None:
-        if view.direct:
-            return view.once((destination, key, "entry"), lambda: destination.target.read(key))
-        return self.listings.entries(destination, view).get(key)
-
     def _at(
         self,
         destination: Destination,
@@ -132,18 +130,16 @@ class Observer:
                 here = self._for_machine(destination, wanted, resource, source is None, names, view)
         except Trouble as trouble:
             return AtDestination(destination=destination, wanted=wanted, trouble=trouble)
-        if view.direct and (here.wanted.entries or here.entries):
+        if not (here.wanted.entries or here.entries):
+            return here
+        if view.direct:
             standing = (key for key, each in here.entries.items() if each.live or each.is_litter(view.now))
             names.by_source[resource] = set(standing)
-        if here.wanted.entries or here.entries:
-            unrecorded = self._unrecorded(destination, resource, here, view)
-            return replace(here, unrecorded=unrecorded) if unrecorded else here
-        return here
+        unrecorded = self._unrecorded(resource, here, view)
+        return replace(here, unrecorded=unrecorded) if unrecorded else here
 
-    def _unrecorded(
-        self, destination: Destination, source: ResourceId, here: AtDestination, view: View
-    ) -> tuple[Place, ...]:
-        group, kind = source.group_id, kind_of(source)
+    def _unrecorded(self, source: ResourceId, here: AtDestination, view: View) -> tuple[Place, ...]:
+        destination, group, kind = here.destination, source.group_id, kind_of(source)
 
         def missing() -> Place | None:
             scope = next(each for each in self._config.scopes if group.within([each]))
@@ -161,8 +157,8 @@ class Observer:
 
     def _is_abandoned(self, entry: Published, view: View) -> bool:
         """Whether the entry was made for one source that is gone, and that no reconcile will visit."""
-        owner, config = entry.owner, self._config
-        if not owner or owner.installation != config.installation or config.looks_after(owner.source):
+        owner = entry.owner_in(self._config.installation)
+        if not owner or self._config.looks_after(owner.source):
             return False
         with suppress(Rejected):
             return not entry.live or (not owner.roster and is_gone(owner.source, view))
@@ -191,7 +187,7 @@ class Observer:
         )
 
     def _entries(self, destination: Destination, keys: set[str], view: View) -> dict[str, Published]:
-        return {key: entry for key in sorted(keys) if (entry := self._entry(destination, key, view))}
+        return {key: entry for key in sorted(keys) if (entry := self.listings.entry(destination, key, view))}
 
     def _for_endpoint(
         self,
@@ -202,10 +198,8 @@ class Observer:
         view: View,
     ) -> AtDestination:
         def is_free(key: str, entry: Published) -> bool:
-            owner = entry.owner
+            owner = entry.owner_in(self._config.installation)
             if owner is None or owner.source == endpoint or key not in wanted.entries:
-                return False
-            if owner.installation != self._config.installation:
                 return False
             if (
                 not entry.live
@@ -256,7 +250,7 @@ class Observer:
                 concerns_it = is_wanted and (owner or not entry)
             if concerns_it:
                 try:
-                    sharers[key] = self.sharing.sharers(machine, destination, key, entry, wanted, view)
+                    sharers[key] = self.sharing(destination, key, view).sharers(machine, entry, wanted)
                     if entry and not is_wanted and sharers[key].members.keys() == {machine}:
                         is_outdated = self._is_outdated(destination, entry, machine, view)
                         sharers[key] = replace(sharers[key], is_outdated=is_outdated)

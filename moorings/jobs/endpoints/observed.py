@@ -5,13 +5,32 @@ from dataclasses import dataclass, field
 
 from moorings.core.errors import Trouble
 from moorings.core.ids import ResourceId
-from moorings.engine.declarations import Container
 from moorings.jobs.endpoints.destinations import Destination
 from moorings.jobs.endpoints.entries import Place, Roster, Shares
-from moorings.jobs.endpoints.owner import Owner, kind_of
+from moorings.jobs.endpoints.owner import Owner
 from moorings.jobs.endpoints.sources.base import Source
-from moorings.jobs.endpoints.targets.base import Content, Published
+from moorings.jobs.endpoints.targets.base import Content, Published, Target
 from moorings.jobs.endpoints.wanted import WantedEntries
+
+
+@dataclass(frozen=True)
+class Spot:
+    """One name in one destination, and the entry that is there now."""
+
+    destination: Destination
+    name: str
+    entry: Published | None
+
+    @property
+    def target(self) -> Target:
+        return self.destination.target
+
+    @property
+    def key(self) -> str:
+        return self.target.key(self.name)
+
+    def __str__(self) -> str:
+        return f"{self.target.entry} {self.name} in {self.target.label}"
 
 
 @dataclass(frozen=True)
@@ -63,6 +82,11 @@ class AtDestination:
     def lacks_a_hub_zone(self) -> bool:
         return self.destination.is_lacking_from_its_hub(self.trouble)
 
+    def spot(self, key: str) -> Spot:
+        """It is spelt as the rules have it, if they want it."""
+        named = self.wanted.entries.get(key) or self.entries[key]
+        return Spot(self.destination, named.name, self.entries.get(key))
+
     def holds(self, source: ResourceId) -> bool:
         owners = (each.owner for each in self.entries.values() if each.live)
         is_named = any(each and each.source == source for each in owners)
@@ -87,8 +111,8 @@ class Leftover:
     is_litter: bool = False
 
     @property
-    def key(self) -> str:
-        return self.destination.target.key(self.entry.name)
+    def spot(self) -> Spot:
+        return Spot(self.destination, self.entry.name, self.entry)
 
     @property
     def sources(self) -> list[ResourceId]:
@@ -99,16 +123,24 @@ class Leftover:
         return self.is_litter or bool(self.gone and (self.rest or len(self.gone) == len(self.sources)))
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass
 class AtFormerPlace:
-    """A place that no rule publishes to any more."""
+    """What a place that no rule publishes to any more holds, by its target's listing."""
 
     place: Place
+    label: str
     trouble: Trouble | None = None
     """Why its target cannot be listed."""
+    leftovers: list[Leftover] = field(default_factory=list)
+    is_being_emptied: bool = False
+    """Whether it is retired, and still has entries for their own sources' reconciles to withdraw."""
     due: tuple[Leftover, ...] = ()
-    is_empty: bool = False
+    """The leftovers to withdraw now."""
     unused_rosters: tuple[Roster, ...] = ()
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.trouble or self.leftovers or self.is_being_emptied)
 
 
 @dataclass(frozen=True)
@@ -127,24 +159,3 @@ class ObservedSource:
     leftovers: tuple[Leftover, ...] = ()
     """What it had in targets that are no longer configured, if it is gone."""
     has_just_gone: bool = False
-
-
-def member_of(key: str, machine: ResourceId | int) -> str:
-    """How the engine's limits name one machine in an entry.
-
-    Without a roster the machine is unknown, so it is a number.
-    """
-    return f"{key} {machine.key if isinstance(machine, ResourceId) else machine}"
-
-
-def places_of(destination: Destination, key: str, source: ResourceId | int) -> dict[Container, str]:
-    """The containers that a source's part in an entry counts in, and its name in each."""
-    if isinstance(source, ResourceId) and kind_of(source) == "endpoint":
-        in_hub = {destination.hub: f"{destination.container.key} {key}"} if destination.hub else {}
-        return {destination.container: key, **in_hub}
-    member, target = member_of(key, source), destination.target
-    if isinstance(source, ResourceId) and destination.is_named_after(source, key):
-        return {destination.container: member}
-    contents = f"machines in {target.entry} {key} in {target.label}"
-    name = Container(f"{destination.container.key}\n{key}", contents, carries_traffic=True)
-    return {name: member, destination.shared_names: member}

@@ -1,6 +1,6 @@
 """This job's steps, and what its planners share."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
@@ -10,14 +10,14 @@ from moorings.core.errors import Conflict, Rejected
 from moorings.core.ids import ResourceId
 from moorings.core.marks import SOMEONE_ELSE
 from moorings.engine.declarations import Claim, Edit, order_of
-from moorings.engine.plan import Effect, Plan, Refusal, Requeue, Step, Wait
+from moorings.engine.plan import Effect, Facts, Free, Plan, Refusal, Requeue, Step, Wait
 from moorings.engine.runtime import Runtime
 from moorings.jobs.endpoints.destinations import Destination, Use
-from moorings.jobs.endpoints.entries import Place, Shares
-from moorings.jobs.endpoints.observed import AtDestination, Leaving, ObservedSource, places_of
+from moorings.jobs.endpoints.entries import Place, Roster, Shares
+from moorings.jobs.endpoints.observed import AtDestination, Leaving, ObservedSource, Spot
 from moorings.jobs.endpoints.owner import Owner, kind_of
 from moorings.jobs.endpoints.sources.base import Source
-from moorings.jobs.endpoints.targets.base import Content, Published, Target
+from moorings.jobs.endpoints.targets.base import Content
 from moorings.jobs.endpoints.templates import fill, is_own_name
 from moorings.jobs.endpoints.wanted import WantedEntry, rank_of
 from moorings.journal import Change, Drop, Entry, Put
@@ -25,19 +25,19 @@ from moorings.journal import Change, Drop, Entry, Put
 KEPT_BY_OTHERS = Claim("names that others keep", order_of(), ready=False)
 """Which names a deleted resource had from others is not known, so all who wait for such a name look again."""
 
+Leavers = Mapping[ResourceId | int, Leaving]
+
 
 class SharesChange(NamedTuple):
     """What one machine's step does to the machines of an entry."""
 
-    destination: Destination
-    key: str
     before: Shares
     after: Shares
 
 
 @dataclass(frozen=True, kw_only=True)
 class ChangeEntry(Step):
-    target: Target
+    spot: Spot
     remember: Sequence[Entry] = ()
     """Journal entries to save before the write."""
     forget: Sequence[Entry] = ()
@@ -64,8 +64,7 @@ class ChangeEntry(Step):
         except Rejected as rejection:
             if place is None:
                 raise
-            name = self.target.key(str(self.facts["name"]))
-            commit(Put(replace(place, refusal=str(rejection), refused_name=name)))
+            commit(Put(replace(place, refusal=str(rejection), refused_name=self.spot.key)))
             message = f"{self.reason} That is left undone, and `moorings status` lists it: {rejection}"
             # Planning again leaves out the place's other steps, which would fare no better.
             return [Wait("orphaned", message), *([] if place.refusal else [Requeue()])]
@@ -78,58 +77,75 @@ class ChangeEntry(Step):
 @dataclass(frozen=True, kw_only=True)
 class Publish(ChangeEntry):
     action: str = "publish"
-    name: str
     content: Content
     owner: Owner
-    replacing: Published | None
 
     def send(self) -> None:
-        self.target.publish(self.name, self.content, self.owner, self.replacing)
+        self.spot.target.publish(self.spot.name, self.content, self.owner, self.spot.entry)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Withdraw(ChangeEntry):
     action: str = "withdraw"
-    entry: Published
 
     def send(self) -> None:
-        self.target.withdraw(self.entry)
+        assert self.spot.entry
+        self.spot.target.withdraw(self.spot.entry)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Discard(ChangeEntry):
     action: str = "discard"
-    entry: Published
 
     def send(self) -> None:
-        self.target.discard(self.entry)
+        assert self.spot.entry
+        self.spot.target.discard(self.spot.entry)
 
 
-def lane_of(target: Target) -> str:
-    return f"{target.entry} {target.label}"
+def _lane_of(spot: Spot) -> str:
+    return f"{spot.target.entry} {spot.target.label}"
 
 
-def facts_of(target: Target, name: str) -> dict[str, str | float]:
-    return {"target": target.label, "name": name}
+def facts_of(spot: Spot, content: Content | None = None) -> Facts:
+    ips = {"ips": ", ".join(content.ips)} if content else {}
+    return {"target": spot.target.label, "name": spot.name, **ips}
 
 
-def maker_of(entry: Published | None) -> str | None:
-    if entry is None:
+def _maker_of(spot: Spot) -> str | None:
+    if spot.entry is None:
         return None
-    return entry.owner.installation if entry.owner else SOMEONE_ELSE
+    return spot.entry.owner.installation if spot.entry.owner else SOMEONE_ELSE
 
 
-def discarding(destination: Destination, entry: Published) -> Discard:
-    target = destination.target
-    key = target.key(entry.name)
-    return Discard(
-        reason=f"Delete {target.entry} {entry.name} from {target.label}: it was withdrawn long ago.",
-        lane=f"{lane_of(target)} litter",
-        edits=[Edit(destination.container, key, None, made_by=maker_of(entry), exempt=True)],
-        facts=facts_of(target, entry.name),
-        target=target,
-        entry=entry,
+def publishing(spot: Spot, content: Content, owner: Owner, reason: str, edits: Sequence[Edit]) -> Publish:
+    lane, facts = _lane_of(spot), facts_of(spot, content)
+    return Publish(
+        reason=reason, lane=lane, edits=edits, facts=facts, spot=spot, content=content, owner=owner
     )
+
+
+def withdrawing(spot: Spot, why: str, leavers: Leavers) -> Withdraw:
+    reason = f"Withdraw {spot.target.entry} {spot.name} from {spot.target.label}: {why}."
+    edits = removals(spot, leavers)
+    return Withdraw(reason=reason, lane=_lane_of(spot), edits=edits, facts=facts_of(spot), spot=spot)
+
+
+def discarding(spot: Spot) -> Discard:
+    return Discard(
+        reason=f"Delete {spot.target.entry} {spot.name} from {spot.target.label}: it was withdrawn long ago.",
+        lane=f"{_lane_of(spot)} litter",
+        edits=[Edit(spot.destination.container, spot.key, None, made_by=_maker_of(spot), exempt=True)],
+        facts=facts_of(spot),
+        spot=spot,
+    )
+
+
+def owner_of(spot: Spot, shares: Shares, installation: str, now: float) -> tuple[Owner, list[Roster]]:
+    """The mark of an entry that has these machines, and the roster that it refers to if they are several."""
+    if len(shares) == 1:
+        return Owner(installation, min(shares)), []
+    roster = Roster.of(spot.destination.container.key, spot.key, shares, now)
+    return Owner(installation, min(shares), len(shares), roster.digest), [roster]
 
 
 def leaving(seen: ObservedSource, here: AtDestination, key: str) -> Leaving:
@@ -153,38 +169,39 @@ def _may_have_made(use: Use, source: Source, destination: Destination, key: str)
     )
 
 
-def removals(
-    destination: Destination, entry: Published, source: ResourceId | int, cause: Leaving
-) -> list[Edit]:
-    known = source if isinstance(source, ResourceId) else None
+def removals(spot: Spot, leavers: Leavers) -> list[Edit]:
+    edits, maker = [], _maker_of(spot)
+    for source, cause in leavers.items():
+        known = source if isinstance(source, ResourceId) else None
+        for each in spot.destination.containers_of(spot.key, source).items():
+            edits.append(
+                Edit(*each, None, made_by=maker, source=known, exempt=cause.exempt, stale=cause.stale)
+            )
+    return edits
+
+
+def additions(spot: Spot, source: ResourceId, content: Content, rules: Sequence[str]) -> list[Edit]:
     return [
-        Edit(*each, None, made_by=maker_of(entry), source=known, exempt=cause.exempt, stale=cause.stale)
-        for each in places_of(destination, destination.target.key(entry.name), source).items()
+        Edit(*each, content.digest, made_by=_maker_of(spot), source=source, rules=rules)
+        for each in spot.destination.containers_of(spot.key, source).items()
     ]
 
 
-def additions(
-    destination: Destination,
-    key: str,
-    source: ResourceId,
-    value: str,
-    entry: Published | None,
-    rules: Sequence[str],
-) -> list[Edit]:
-    return [
-        Edit(*each, value, made_by=maker_of(entry), source=source, rules=rules)
-        for each in places_of(destination, key, source).items()
-    ]
+def rewrite(spot: Spot, content: Content) -> Edit:
+    """The edit to an entry of machines as a whole."""
+    return Edit(spot.destination.container, spot.key, content.digest, made_by=_maker_of(spot))
 
 
-def line_for(destination: Destination, name: str, rank: str = "") -> Claim:
+def line_for(spot: Spot, rank: str = "") -> Claim:
     """The claim by which a source waits for a name, or for room in a full entry."""
-    return Claim(
-        f"{destination.container.key} {destination.target.key(name)}", rank or order_of(), ready=False
-    )
+    return Claim(f"{spot.destination.container.key} {spot.key}", rank or order_of(), ready=False)
 
 
-def claiming(step: Publish, seen: ObservedSource, wanted: WantedEntry, destination: Destination) -> Publish:
+def freeing(spot: Spot) -> Free:
+    return Free(line_for(spot).key)
+
+
+def claiming(step: Publish, seen: ObservedSource, wanted: WantedEntry) -> Publish:
     """Adds a claim to the step, so that only the first source gets the name.
 
     Machines that share it do not compete.
@@ -194,43 +211,41 @@ def claiming(step: Publish, seen: ObservedSource, wanted: WantedEntry, destinati
         holder = Owner(seen.owner.installation, winner)
         if seen.owner.is_machine and holder.is_machine and not wanted.share.is_own_name:
             return [step]
-        return [replace(taken(seen, wanted, holder, destination), claims=[claim])]
+        return [replace(taken(seen, wanted, holder, step.spot), claims=[claim])]
 
-    claim = replace(_line_of(seen, wanted, destination), ready=True, if_lost=if_lost)
+    claim = replace(_line_of(seen, wanted, step.spot), ready=True, if_lost=if_lost)
     return replace(step, claims=[claim])
 
 
-def _line_of(seen: ObservedSource, wanted: WantedEntry, destination: Destination) -> Claim:
-    return line_for(destination, wanted.name, rank_of(seen.source, wanted.share) if seen.source else "")
+def _line_of(seen: ObservedSource, wanted: WantedEntry, spot: Spot) -> Claim:
+    return line_for(spot, rank_of(seen.source, wanted.share) if seen.source else "")
 
 
-def taken(
-    seen: ObservedSource, wanted: WantedEntry, holder: Owner | None, destination: Destination
-) -> Refusal:
-    asker, entry = seen.owner, f"{destination.target.entry} {wanted.name} in {destination.target.label}"
+def taken(seen: ObservedSource, wanted: WantedEntry, holder: Owner | None, spot: Spot) -> Refusal:
+    asker = seen.owner
     if holder is None:
         return Refusal(
             "entry-taken",
-            f"{asker.source.display_name} is not published as {entry}: Moorings did not make it (a person "
+            f"{asker.source.display_name} is not published as {spot}: Moorings did not make it (a person "
             "or a zone group did), and leaves it alone. Remove it, or change the template.",
             claims=[KEPT_BY_OTHERS],
         )
     if holder.installation != asker.installation:
         return Refusal(
             "entry-taken",
-            f"{asker.source.display_name} is not published as {entry}, which the installation "
+            f"{asker.source.display_name} is not published as {spot}, which the installation "
             f"{holder.installation!r} keeps for {holder.source.short_beside(asker.source)}. Change the "
             "template.",
             claims=[KEPT_BY_OTHERS],
         )
     remedy = (
         "A zone holds one endpoint for each service: narrow the match, or give the other a zone of its own."
-        if any(use.via_hub for use in destination.uses)
+        if any(use.via_hub for use in spot.destination.uses)
         else "Add {resourceGroup} or a tag to the template."
     )
     return Refusal(
         "name-shared",
         f"{holder.source.short_beside(asker.source)} and {asker.source.short_beside(holder.source)} would "
-        f"share {entry}; the first keeps it. {remedy}",
-        claims=[_line_of(seen, wanted, destination)],
+        f"share {spot}; the first keeps it. {remedy}",
+        claims=[_line_of(seen, wanted, spot)],
     )

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import islice
 
 from moorings.azure.models.compute import Instance, Machine, Vm
@@ -37,18 +37,6 @@ def _exists(found: object) -> bool:
 def is_gone(source: ResourceId, view: View) -> bool:
     """By a direct read, even in a sweep."""
     return not _exists(view.fetch(model_of(source), source))
-
-
-@dataclass
-class Listed:
-    """What one former place holds, by its target's listing."""
-
-    place: Place
-    label: str
-    leftovers: list[Leftover] = field(default_factory=list)
-    is_being_emptied: bool = False
-    """Whether it is retired, and still has entries for their own sources' reconciles to withdraw."""
-    trouble: Trouble | None = None
 
 
 class Leftovers:
@@ -95,20 +83,19 @@ class Leftovers:
         self, place: Place, destination: Destination, entry: Published, view: View
     ) -> Leftover | None:
         """None unless the entry is this installation's, and there is still something to do about it."""
-        owner = entry.owner
-        if not owner or owner.installation != self._config.installation:
+        owner = entry.owner_in(self._config.installation)
+        if not (owner and (entry.live or entry.discard_after)):
             return None
-        if not entry.live:
-            is_litter = entry.is_litter(view.now)
-            found = Leftover(
-                place=place, destination=destination, entry=entry, owner=owner, is_litter=is_litter
-            )
-            return found if entry.discard_after else None
-        key = destination.target.key(entry.name)
-        roster = roster_of(destination, key, owner, view) if owner.roster else None
-        doubt = "The journal does not say which machines are in it." if owner.roster and not roster else ""
+        roster = roster_of(destination, entry, view) if entry.live else None
+        lacks_roster = entry.live and owner.roster and not roster
         return Leftover(
-            place=place, destination=destination, entry=entry, owner=owner, roster=roster, doubt=doubt
+            place=place,
+            destination=destination,
+            entry=entry,
+            owner=owner,
+            roster=roster,
+            doubt="The journal does not say which machines are in it." if lacks_roster else "",
+            is_litter=entry.is_litter(view.now),
         )
 
     def _in_target(self, target: Place, destination: Destination, view: View) -> Iterator[Leftover]:
@@ -116,9 +103,9 @@ class Leftovers:
         found = (self._leftover(target, destination, entry, view) for entry in entries.values())
         return filter(None, found)
 
-    def listed(self, view: View) -> list[Listed]:
+    def listed(self, view: View) -> list[AtFormerPlace]:
         listed = {
-            key: Listed(place, self._destinations.at(place)[0].target.label)
+            key: AtFormerPlace(place, self._destinations.at(place)[0].target.label)
             for key, place in self.former_places(view).items()
         }
         by_target = defaultdict(list)
@@ -191,25 +178,25 @@ class Leftovers:
         return replace(leftover, gone=tuple(gone), rest=rest, doubt=doubt)
 
     def _read(self, place: Place, destination: Destination, key: str, view: View) -> Leftover | None:
-        entry = view.once((destination, key, "entry"), lambda: destination.target.read(key))
+        entry = self._listings.entry(destination, key, view)
         found = self._leftover(place, destination, entry, view) if entry else None
         is_remembered = found and any(self._former_place_of(place, each, view) for each in found.sources)
         return found if is_remembered else None
 
-    def _due(self, listed: Listed, view: View) -> Iterator[Leftover]:
-        place = listed.place
-        for leftover in sorted(listed.leftovers, key=lambda each: (each.key <= place.refused_name, each.key)):
+    def _due(self, listed: AtFormerPlace, view: View) -> Iterator[Leftover]:
+        place, refused = listed.place, listed.place.refused_name
+        for leftover in sorted(listed.leftovers, key=lambda each: (each.spot.key <= refused, each.spot.key)):
             found = self.judged(leftover, view)
             with suppress(Trouble):  # The next sweep tries again.
                 if found.is_due and view.direct:
-                    read = self._read(place, found.destination, found.key, view)
+                    read = self._read(place, found.destination, found.spot.key, view)
                     if not read:
                         continue
                     found = self.judged(read, view)
                 if found.is_due:
                     yield found
 
-    def _unused_rosters(self, listed: Listed, view: View) -> Iterator[Roster]:
+    def _unused_rosters(self, listed: AtFormerPlace, view: View) -> Iterator[Roster]:
         place = listed.place
         for destination in self._destinations.at(place) if place.sources == "machine" else ():
             if self._destinations.with_key(destination.container.key) not in (None, destination):
@@ -229,18 +216,12 @@ class Leftovers:
                     yield roster
 
     def observe(self, view: View) -> ObservedLeftovers:
-        def at(listed: Listed) -> AtFormerPlace:
-            if listed.trouble:
-                return AtFormerPlace(place=listed.place, trouble=listed.trouble)
-            most = 1 if listed.place.refusal else _MOST_AT_ONCE if view.direct else None
-            return AtFormerPlace(
-                place=listed.place,
-                due=tuple(islice(self._due(listed, view), most)),
-                is_empty=not (listed.leftovers or listed.is_being_emptied),
-                unused_rosters=tuple(self._unused_rosters(listed, view)),
-            )
-
-        return ObservedLeftovers(self.subject, tuple(map(at, self.listed(view))), view.now)
+        places = self.listed(view)
+        for here in (each for each in places if not each.trouble):
+            most = 1 if here.place.refusal else _MOST_AT_ONCE if view.direct else None
+            here.due = tuple(islice(self._due(here, view), most))
+            here.unused_rosters = tuple(self._unused_rosters(here, view))
+        return ObservedLeftovers(self.subject, tuple(places), view.now)
 
     def of(self, deleted: ResourceId, view: View) -> tuple[Leftover, ...]:
         """What one source that is gone has left. Whatever cannot be read now is left to the sweep."""

@@ -10,7 +10,7 @@ from moorings.core.ids import ResourceId
 from moorings.engine.view import View
 from moorings.jobs.endpoints.destinations import Destination
 from moorings.jobs.endpoints.leftovers.observe import Leftovers, model_of
-from moorings.jobs.endpoints.observed import Leftover
+from moorings.jobs.endpoints.observed import Leftover, Spot
 from moorings.jobs.endpoints.owner import kind_of
 
 Row = dict[str, object]
@@ -27,18 +27,13 @@ def orphans(leftovers: Leftovers, configured: Iterable[Destination], view: View)
     return iter({(row["what"], row["source"]): row for row in rows}.values())
 
 
-def _row(what: str, source: ResourceId | None, why: str) -> Row:
+def _row(what: Spot | str, source: ResourceId | None, why: str) -> Row:
     return {
         "job": f"{kind_of(source)}s" if source else "endpoints",
-        "what": what,
+        "what": str(what),
         "source": source,
         "why": why,
     }
-
-
-def _what(leftover: Leftover) -> str:
-    target = leftover.destination.target
-    return f"{target.entry} {leftover.entry.name} in {target.label}"
 
 
 def _remembered(leftovers: Leftovers, view: View) -> Iterator[Row]:
@@ -48,9 +43,9 @@ def _remembered(leftovers: Leftovers, view: View) -> Iterator[Row]:
         for each in (leftovers.judged(each, view) for each in listed.leftovers if each.entry.live):
             if each.is_due:
                 why = listed.place.refusal or "The next sweep withdraws it."
-                yield from (_row(_what(each), gone, f"{gone.short} is gone. {why}") for gone in each.gone)
+                yield from (_row(each.spot, gone, f"{gone.short} is gone. {why}") for gone in each.gone)
             elif why := each.doubt or _why_outdated(each, view):
-                yield _row(_what(each), next(iter(each.gone), each.owner.source), why)
+                yield _row(each.spot, next(iter(each.gone), each.owner.source), why)
 
 
 def _unremembered(leftovers: Leftovers, destination: Destination, view: View) -> Iterator[Row]:
@@ -58,14 +53,14 @@ def _unremembered(leftovers: Leftovers, destination: Destination, view: View) ->
     for each in (leftovers.judged(each, view) for each in leftovers.unremembered(destination, view)):
         if each.gone:
             why = f"{each.gone[0].short} is gone, and is not looked after here. {_MAY_BE_ANOTHERS} it."
-            yield _row(_what(each), each.gone[0], why)
+            yield _row(each.spot, each.gone[0], why)
         elif each.doubt:
             unknown.append(each)
     # One row for them all, because they may be all that another installation keeps.
     if len(unknown) == 1:
-        yield _row(_what(unknown[0]), unknown[0].owner.source, f"{unknown[0].doubt} {_MAY_BE_ANOTHERS} it.")
+        yield _row(unknown[0].spot, unknown[0].owner.source, f"{unknown[0].doubt} {_MAY_BE_ANOTHERS} it.")
     elif unknown:
-        what = f"{_what(unknown[0])}, and {len(unknown) - 1} more there"
+        what = f"{unknown[0].spot}, and {len(unknown) - 1} more there"
         yield _row(what, None, f"{unknown[0].doubt} {_MAY_BE_ANOTHERS} them.")
 
 

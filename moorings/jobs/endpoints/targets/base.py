@@ -47,6 +47,10 @@ class Published:
     handle: Any = None
     """Whatever the target needs to replace exactly this version of the entry, such as its ETag."""
 
+    def owner_in(self, installation: str) -> Owner | None:
+        """None if a person or another installation made it."""
+        return self.owner if self.owner and self.owner.installation == installation else None
+
     def is_litter(self, now: float) -> bool:
         return not self.live and self.discard_after is not None and self.discard_after <= now
 
