@@ -114,6 +114,20 @@ def test_shared_entry_loses_each_machine_as_it_goes(world, place, how):
     assert journal(world).scan(Roster) == []
 
 
+def test_rosters_are_dropped_from_a_zone_that_a_hub_still_uses(world):
+    world.operator.zone("hub", BLOB)
+    blob(world, "files")
+    vms = [make(world, "machine", f"db-{n}") for n in range(2)]
+    publish_machines(world, f"{{dnsZone: hub/{BLOB}, record: db}}").sync()
+    publish(world, HUB).sync()
+    assert journal(world).scan(Roster) != []
+
+    for vm in vms:
+        world.operator.delete(vm)
+    world.sync()
+    assert journal(world).scan(Roster) == []
+
+
 def test_shared_secret_keeps_its_format_and_its_terms(world, vault):
     vms = [make(world, "machine", f"db-{n}") for n in range(3)]
     publish_machines(world, vault.target("db", "format: json, expires: 30d, contentType: text/json")).sync()

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import product
+from itertools import chain
 
 from moorings.core.errors import Trouble
 from moorings.core.ids import ResourceId
@@ -144,74 +144,73 @@ def _dashed(name: str) -> str:
 
 
 class Destinations:
-    """The destinations that the configuration names, and each zone of a hub once an endpoint needs it."""
+    """Makes a target's destinations when it is first needed. A zone has two, for A and AAAA records."""
 
     def __init__(self, config: EndpointsSettings, runtime: Runtime) -> None:
         self._config = config
         self._runtime = runtime
-        self._by_key: dict[str, Destination] = {}
+        self._by_target: dict[str, list[Destination]] = {}
         self.hubs = config.hubs
         self._publications = list(config.publications())
         for publication in self._publications:
             self._add(publication)
-        self.named = list(self._by_key.values())
-        self._at: dict[str, list[Destination]] = {}
-        for destination in self.named:
-            self._at.setdefault(destination.place.target_key, []).append(destination)
-            if destination.place.cluster:
-                # Which cluster KUBECONFIG led to is not known, so it is taken for this one.
-                self._at[destination.place.config_map] = [destination]
-        self._named_keys = set(self._at)
+        self.named = list(chain(*self._by_target.values()))
+        for destination in (each for each in self.named if each.place.cluster):
+            # Which cluster KUBECONFIG led to is not known, so it is taken for this one.
+            self._by_target[destination.place.config_map] = [destination]
 
     def _add(self, publication: Publication) -> None:
+        content: Format
         match target := publication.target:
             case VaultTarget():
-                vault = self._kept(self._vault(target.key_vault.lower()))
-                content: Format = partial(
+                [vault] = self.at(Place(vault=target.key_vault.lower()))
+                content = partial(
                     as_text, form=target.format, lifetime=target.expires, content_type=target.content_type
                 )
                 vault.add(publication, target.template, content)
             case ConfigMapTarget():
-                config_map = self._kept(self._config_map(target.config_map, self._config.cluster))
+                [config_map] = self.at(Place(config_map=target.config_map, cluster=self._config.cluster))
                 config_map.add(publication, target.template, partial(as_text, form=target.format))
             case DnsTarget():
                 is_for_endpoints = isinstance(publication.rule, EndpointRule)
                 takes_the_default = is_for_endpoints and "template" not in target.model_fields_set
-                for zone, record_type in product(target.zones(self._config.subscription), RECORD_TYPES):
+                for zone in target.zones(self._config.subscription):
                     by_fqdn = takes_the_default and private_link.answers_for_azure(zone.name)
                     template = "{fqdn}" if by_fqdn else target.template
-                    content = partial(record_content, record_type, target.ttl)
-                    self._records(zone, record_type).add(publication, template, content)
+                    for records, record_type in zip(self.in_zone(zone), RECORD_TYPES, strict=True):
+                        records.add(publication, template, partial(record_content, record_type, target.ttl))
 
-    def _kept(self, new: Destination) -> Destination:
-        return self._by_key.setdefault(new.container.key, new)
+    def at(self, place: Place) -> list[Destination]:
+        """Those of a target that is no longer configured have no uses."""
+        key = place.target_key
+        return self._by_target.get(key) or self._by_target.setdefault(key, self._made_for(place))
 
-    def _vault(self, name: str) -> Destination:
-        vault = Vault(self._runtime.connection, name, self._config.resource_tags, self._runtime.clock)
-        return Destination.of(name, vault, Place(vault=name))
+    def in_zone(self, zone: ResourceId) -> list[Destination]:
+        return self.at(Place(zone=zone))
 
-    def _config_map(self, path: str, aks: ResourceId | None) -> Destination:
-        runtime = self._runtime
+    def _made_for(self, place: Place) -> list[Destination]:
+        runtime, tags = self._runtime, self._config.resource_tags
+        if place.zone:
+            return [self._records(place.zone, record_type) for record_type in RECORD_TYPES]
+        if name := place.vault:
+            return [
+                Destination.of(name, Vault(runtime.connection, name, tags, runtime.clock), Place(vault=name))
+            ]
+        path, aks = place.config_map, place.cluster
         is_current = aks in (None, self._config.cluster)
         cluster = runtime.cluster if is_current else Cluster(runtime.connection, runtime.clock, aks)
-        config_map = ConfigMap(cluster, path, self._config.resource_tags)
-        return Destination.of(path, config_map, Place(config_map=path, cluster=aks))
-
-    def _zone(self, zone: ResourceId, record_type: RecordType) -> Destination:
-        target = Zone(self._runtime.connection, zone, record_type, self._config.resource_tags)
-        return Destination.of(f"{zone.key} {record_type}", target, Place(zone=zone))
+        return [Destination.of(path, ConfigMap(cluster, path, tags), Place(config_map=path, cluster=aks))]
 
     def _records(self, zone: ResourceId, record_type: RecordType) -> Destination:
-        if known := self.with_key(f"{zone.key} {record_type}"):
-            return known
-        new = self._zone(zone, record_type)
+        target = Zone(self._runtime.connection, zone, record_type, self._config.resource_tags)
+        new = Destination.of(f"{zone.key} {record_type}", target, Place(zone=zone))
         for each in self._publications if private_link.is_within_azures(zone.name) else ():
             if isinstance(each.target, PrivateLinkTarget):
                 hub = each.target.group(self._config.subscription)
                 if zone.within([hub]):
                     new.add(each, "{fqdn}", partial(record_content, record_type, each.target.ttl))
                     new.hub = Container(hub.key, f"records that it keeps in the zones of {hub.group}")
-        return self._kept(new)
+        return new
 
     def is_in_a_hub(self, place: Place) -> bool:
         zone = place.zone if place.sources == "endpoint" else None
@@ -219,29 +218,10 @@ class Destinations:
 
     def still_has(self, place: Place) -> bool:
         """Whether the configuration names the place's target."""
-        return place.target_key in self._named_keys or self.is_in_a_hub(place)
-
-    def at(self, place: Place) -> list[Destination]:
-        """Those of a target that is no longer configured have no uses, and are not `known`."""
-        if place.zone and self.is_in_a_hub(place):
-            return self.in_zone(place.zone)
-        if place.target_key not in self._at:
-            if place.zone:
-                former = [self._zone(place.zone, record_type) for record_type in RECORD_TYPES]
-            elif place.vault:
-                former = [self._vault(place.vault)]
-            else:
-                former = [self._config_map(place.config_map, place.cluster)]
-            self._at.setdefault(place.target_key, former)
-        return self._at[place.target_key]
-
-    def in_zone(self, zone: ResourceId) -> list[Destination]:
-        return [self._records(zone, record_type) for record_type in RECORD_TYPES]
+        known = self._by_target.get(place.target_key, ())
+        return any(each.is_explicit for each in known) or self.is_in_a_hub(place)
 
     @property
-    def known(self) -> list[Destination]:
-        """Every destination that this process has used so far."""
-        return list(self._by_key.values())
-
-    def with_key(self, key: str) -> Destination | None:
-        return self._by_key.get(key)
+    def found_in_hubs(self) -> list[Destination]:
+        """Those of the hub zones that this process has used so far, and that no rule names."""
+        return [each for each in chain(*self._by_target.values()) if each.hub and not each.is_explicit]

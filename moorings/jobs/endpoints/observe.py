@@ -39,14 +39,11 @@ class Observer:
         return Sharing(destination, key, view, self._config.scopes, self.source, self.candidates)
 
     def source(self, resource: ResourceId, view: View) -> Source | None:
-        config = self._config
-
         def read() -> Source | None:
             if resource.is_a(ids.ENDPOINT):
-                return read_endpoint(
-                    resource, self._endpoint_rules, config.subscription, self.listings.zone_names, view
-                )
-            return read_machine(resource, self._machine_rules, config, view)
+                subscription, zone_names = self._config.subscription, self.listings.zone_names
+                return read_endpoint(resource, self._endpoint_rules, subscription, zone_names, view)
+            return read_machine(resource, self._machine_rules, self._config, view)
 
         return view.once((Source, resource), read)
 
@@ -104,8 +101,8 @@ class Observer:
                 self._at(here.destination, resource, source, view, max_age) if here.entries else here
                 for here in seen
             ]
-        done = {*self._destinations.named, *(here.destination for here in seen)}
-        for each in self._destinations.known if view.direct else self.hub_destinations(view):
+        done = {here.destination for here in seen}
+        for each in self._destinations.found_in_hubs if view.direct else self.hub_destinations(view):
             with suppress(Trouble):
                 if each not in done and resource in self.listings.own_names(each, view).by_source:
                     seen.append(self._at(each, resource, source, view, None))

@@ -118,7 +118,7 @@ class Leftovers:
                 for destination in self._destinations.at(target):
                     for leftover in self._in_target(target, destination, view):
                         if leftover.entry.live and any(map(self._config.looks_after, leftover.sources)):
-                            live.add(leftover.owner.kind)
+                            live.add(kind_of(leftover.owner.source))
                         places = (self._former_place_of(target, each, view) for each in leftover.sources)
                         for key in {place.key for place in places if place}:
                             listed[key].leftovers.append(replace(leftover, place=listed[key].place))
@@ -197,9 +197,9 @@ class Leftovers:
                     yield found
 
     def _unused_rosters(self, listed: AtFormerPlace, view: View) -> Iterator[Roster]:
-        place = listed.place
+        place, named = listed.place, self._destinations.named
         for destination in self._destinations.at(place) if place.sources == "machine" else ():
-            if self._destinations.with_key(destination.container.key) not in (None, destination):
+            if any(x.container == destination.container and x is not destination for x in named):
                 continue  # They are those of the ConfigMap of that name in today's cluster.
             in_use: set[str] = set()
             with suppress(ZoneMissing):
