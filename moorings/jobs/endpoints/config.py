@@ -269,10 +269,6 @@ class EndpointsSettings(Settings):
         return (target for rule in self.publishing_rules for target in rule.publish)
 
     @property
-    def publishes_nodes(self) -> bool:
-        return any(rule.match.needs_node and is_active(rule) for rule in self.machines)
-
-    @property
     def zones(self) -> set[ResourceId]:
         targets = (each for each in self._targets() if isinstance(each, DnsTarget))
         return {zone for target in targets for zone in target.zones(self.subscription)}

@@ -29,7 +29,7 @@ from moorings.jobs.endpoints.observed import ObservedLeftovers, ObservedSource
 from moorings.jobs.endpoints.owner import Owner, kind_of
 from moorings.jobs.endpoints.plan import plan
 from moorings.jobs.endpoints.sharing import roster_of, rosters_by_machine
-from moorings.jobs.endpoints.steps import Publish
+from moorings.jobs.endpoints.steps import ChangeEntry
 from moorings.jobs.endpoints.targets.base import Published
 
 Observed = ObservedSource | Scaled | ObservedLeftovers
@@ -124,7 +124,7 @@ class EndpointsJob(Job[EndpointsSettings, Observed]):
         return end_result(plans)
 
     def expect(self, step: Step) -> None:
-        if isinstance(step, Publish):
+        if isinstance(step, ChangeEntry) and step.owner:
             self._listings.expect(step.spot.destination, step.spot.key, step.owner.source)
 
     def explain(self, resource: ResourceId, view: View) -> Iterator[Remark]:

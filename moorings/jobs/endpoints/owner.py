@@ -55,10 +55,6 @@ class Owner:
     def is_machine(self) -> bool:
         return not self.source.is_a(ids.ENDPOINT)
 
-    @property
-    def kind(self) -> Kind:
-        return kind_of(self.source)
-
     def to_tags(self) -> dict[str, str]:
         source = {_MACHINE if self.is_machine else _ENDPOINT: abbreviated(self.source)}
         shared = {_SHARED: f"{self.sharers} {self.roster}"} if self.roster else {}

@@ -79,9 +79,8 @@ def _plan_entry(seen: ObservedSource, here: AtDestination, key: str, sharers: Sh
             wanted = None
             cause = Leaving(f"{machine.display_name} is not ready, as {unready.why}", exempt=True)
         elif not unready.is_in_doubt:
-            yield unready.stays_in(
-                machine, f"the {spot}", next(iter(destination.containers_of(key, machine)))
-            )
+            container, *_ = destination.containers_of(key, machine)
+            yield unready.stays_in(machine, f"the {spot}", container)
     if not wanted and machine not in sharers.members and sharers.roster and not sharers.departed:
         return
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from moorings.core.ids import ResourceId
 from moorings.engine.spec import ENDPOINT_CHANGES, MACHINE_CHANGES, POWER_CHANGES, Grants, Spec, VaultName
-from moorings.jobs.endpoints.config import DnsTarget, EndpointsSettings
+from moorings.jobs.endpoints.config import DnsTarget, EndpointsSettings, is_active
 
 if TYPE_CHECKING:
     from moorings.azure.models.compute import Machine
@@ -31,7 +31,7 @@ class EndpointsSpec(Spec[EndpointsSettings]):
         return any(rule.concerns(resource) for rule in config.publishing_rules)
 
     def follows_nodes(self, config: EndpointsSettings) -> bool:
-        return config.publishes_nodes
+        return any(rule.match.needs_node and is_active(rule) for rule in config.machines)
 
     def cached_for(self, config: EndpointsSettings, machine: "Machine") -> float:
         rules = (x for x in config.machines if x.match.needs_node or x.match.holds(machine))

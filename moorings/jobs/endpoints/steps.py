@@ -1,9 +1,10 @@
 """This job's steps, and what its planners share."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
+from functools import partial
 from typing import NamedTuple
 
 from moorings.core.errors import Conflict, Rejected
@@ -38,6 +39,9 @@ class SharesChange(NamedTuple):
 @dataclass(frozen=True, kw_only=True)
 class ChangeEntry(Step):
     spot: Spot
+    send: Callable[[], None] = field(compare=False)
+    owner: Owner | None = None
+    """The mark that it writes, if it publishes."""
     remember: Sequence[Entry] = ()
     """Journal entries to save before the write."""
     forget: Sequence[Entry] = ()
@@ -46,9 +50,6 @@ class ChangeEntry(Step):
     shares: SharesChange | None = None
     left_in: Place | None = None
     """Set for a leftover. No rule asks for its rights any more, so a rejection is no failure."""
-
-    def send(self) -> None:
-        raise NotImplementedError
 
     def apply(self, runtime: Runtime) -> Sequence[Effect]:
         def commit(*changes: Change) -> None:
@@ -74,38 +75,6 @@ class ChangeEntry(Step):
         return self.then
 
 
-@dataclass(frozen=True, kw_only=True)
-class Publish(ChangeEntry):
-    action: str = "publish"
-    content: Content
-    owner: Owner
-
-    def send(self) -> None:
-        self.spot.target.publish(self.spot.name, self.content, self.owner, self.spot.entry)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Withdraw(ChangeEntry):
-    action: str = "withdraw"
-
-    def send(self) -> None:
-        assert self.spot.entry
-        self.spot.target.withdraw(self.spot.entry)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Discard(ChangeEntry):
-    action: str = "discard"
-
-    def send(self) -> None:
-        assert self.spot.entry
-        self.spot.target.discard(self.spot.entry)
-
-
-def _lane_of(spot: Spot) -> str:
-    return f"{spot.target.entry} {spot.target.label}"
-
-
 def facts_of(spot: Spot, content: Content | None = None) -> Facts:
     ips = {"ips": ", ".join(content.ips)} if content else {}
     return {"target": spot.target.label, "name": spot.name, **ips}
@@ -117,27 +86,32 @@ def _maker_of(spot: Spot) -> str | None:
     return spot.entry.owner.installation if spot.entry.owner else SOMEONE_ELSE
 
 
-def publishing(spot: Spot, content: Content, owner: Owner, reason: str, edits: Sequence[Edit]) -> Publish:
-    lane, facts = _lane_of(spot), facts_of(spot, content)
-    return Publish(
-        reason=reason, lane=lane, edits=edits, facts=facts, spot=spot, content=content, owner=owner
+def _step(
+    action: str, spot: Spot, reason: str, edits: Sequence[Edit], send: Callable[[], None]
+) -> ChangeEntry:
+    lane = f"{spot.target.entry} {spot.target.label}"
+    return ChangeEntry(
+        action=action, reason=reason, edits=edits, lane=lane, facts=facts_of(spot), spot=spot, send=send
     )
 
 
-def withdrawing(spot: Spot, why: str, leavers: Leavers) -> Withdraw:
+def publishing(spot: Spot, content: Content, owner: Owner, reason: str, edits: Sequence[Edit]) -> ChangeEntry:
+    send = partial(spot.target.publish, spot.name, content, owner, spot.entry)
+    return replace(_step("publish", spot, reason, edits, send), facts=facts_of(spot, content), owner=owner)
+
+
+def withdrawing(spot: Spot, why: str, leavers: Leavers) -> ChangeEntry:
+    assert spot.entry
     reason = f"Withdraw {spot.target.entry} {spot.name} from {spot.target.label}: {why}."
-    edits = removals(spot, leavers)
-    return Withdraw(reason=reason, lane=_lane_of(spot), edits=edits, facts=facts_of(spot), spot=spot)
+    return _step("withdraw", spot, reason, removals(spot, leavers), partial(spot.target.withdraw, spot.entry))
 
 
-def discarding(spot: Spot) -> Discard:
-    return Discard(
-        reason=f"Delete {spot.target.entry} {spot.name} from {spot.target.label}: it was withdrawn long ago.",
-        lane=f"{_lane_of(spot)} litter",
-        edits=[Edit(spot.destination.container, spot.key, None, made_by=_maker_of(spot), exempt=True)],
-        facts=facts_of(spot),
-        spot=spot,
-    )
+def discarding(spot: Spot) -> ChangeEntry:
+    assert spot.entry
+    reason = f"Delete {spot.target.entry} {spot.name} from {spot.target.label}: it was withdrawn long ago."
+    edit = Edit(spot.destination.container, spot.key, None, made_by=_maker_of(spot), exempt=True)
+    step = _step("discard", spot, reason, [edit], partial(spot.target.discard, spot.entry))
+    return replace(step, lane=f"{step.lane} litter")
 
 
 def owner_of(spot: Spot, shares: Shares, installation: str, now: float) -> tuple[Owner, list[Roster]]:
@@ -165,7 +139,9 @@ def _may_have_made(use: Use, source: Source, destination: Destination, key: str)
     return (
         (use.match.may_hold(source.id) if use.match.needs_node else use.match.holds(source))
         and fnmatchcase(key, destination.target.key(fill(use.template, lambda _: "*")))
-        and (not source.is_machine or is_own_name(use.template) == destination.is_named_after(source.id, key))
+        and (
+            use.kind == "endpoint" or is_own_name(use.template) == destination.is_named_after(source.id, key)
+        )
     )
 
 
@@ -201,7 +177,7 @@ def freeing(spot: Spot) -> Free:
     return Free(line_for(spot).key)
 
 
-def claiming(step: Publish, seen: ObservedSource, wanted: WantedEntry) -> Publish:
+def claiming(step: ChangeEntry, seen: ObservedSource, wanted: WantedEntry) -> ChangeEntry:
     """Adds a claim to the step, so that only the first source gets the name.
 
     Machines that share it do not compete.

@@ -9,6 +9,7 @@ from moorings.engine.plan import Refusal, Verdict
 from moorings.jobs.endpoints import private_link, record_names, templates
 from moorings.jobs.endpoints.destinations import Destination, Use
 from moorings.jobs.endpoints.entries import Share
+from moorings.jobs.endpoints.owner import kind_of
 from moorings.jobs.endpoints.sources.base import Source
 from moorings.jobs.endpoints.sources.endpoints import not_approved
 from moorings.jobs.endpoints.targets.base import Content, Published, SourceIp
@@ -60,7 +61,7 @@ def rank_of(source: Source, share: Share) -> str:
     """The lowest gets a name that several want: an approved endpoint, or the oldest machine of that name."""
     if not source.is_approved:
         return order_of(_LAST)
-    is_own_name = source.is_machine and share.is_own_name
+    is_own_name = kind_of(source.id) == "machine" and share.is_own_name
     return order_of(source.created or _LAST - 1) if is_own_name else order_of()
 
 

@@ -59,7 +59,6 @@ def clearing(leftover: Leftover, now: float) -> ChangeEntry:
         return replace(discarding(spot), left_in=leftover.place)
     why = f"{gone[0].display_name} is gone" if len(gone) == 1 else f"{len(gone)} machines are gone"
     leavers: Leavers = dict.fromkeys(gone, Leaving(why, exempt=True))
-    step: ChangeEntry
     if roster and rest:
         shares = {each: share for each, share in roster.shares.items() if each not in gone}
         owner, rosters = owner_of(spot, shares, leftover.owner.installation, now)

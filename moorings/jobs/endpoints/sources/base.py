@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from moorings.core import ids
 from moorings.core.ids import ResourceId
 from moorings.core.marks import Tags
 from moorings.engine.plan import Verdict
@@ -37,10 +36,6 @@ class Source:
     """When a VM was created."""
     unready: Mapping[int, Unready] = field(default_factory=dict)
     """For each rule that gives the machine a shared name, why it is not ready for that."""
-
-    @property
-    def is_machine(self) -> bool:
-        return not self.id.is_a(ids.ENDPOINT)
 
     @property
     def is_approved(self) -> bool:
