@@ -150,7 +150,7 @@ class Installation:
             own = {role.definition_id(top, self.config.installation): role for role in ROLES.values()}
             for each in Principal(self.arm.connection, principal).assignments(top):
                 if each.definition_id in own:
-                    yield ResourceId(each.id), Grant(own[each.definition_id], each.scope)
+                    yield each.id, Grant(own[each.definition_id], each.scope)
 
     def surplus(self, principal: str) -> Iterator[tuple[ResourceId, Grant]]:
         """The assignments that the configuration no longer needs.

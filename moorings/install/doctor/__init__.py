@@ -1,52 +1,49 @@
 """Checks an installation from end to end."""
 
 from collections.abc import Iterator
-from functools import cache
 
+from moorings.config import Config
 from moorings.core.errors import Trouble
 from moorings.hosts.oneshot import Moorings
 from moorings.install.doctor.app import check_app
-from moorings.install.doctor.check import Check, attempt
+from moorings.install.doctor.check import Check, attempt, ok, problem, warning
 from moorings.install.doctor.cluster import check_cluster
-from moorings.install.doctor.deployed_app import find_app
 from moorings.install.doctor.events import Events
+from moorings.install.doctor.examination import Examination
 from moorings.install.doctor.journal import check_journal
 from moorings.install.doctor.rights import check_rights
-from moorings.install.rights.held import Caller, Principal
-
-__all__ = ["Check", "examine"]
+from moorings.install.rights.held import Caller
 
 
 def examine(moorings: Moorings, principal: str | None = None) -> Iterator[Check]:
     """The rights are those of `principal`, an object ID, or else those of whoever runs this."""
     said = set()
-    for check in _checks(moorings, principal):
+    for check in _checks(moorings, Examination(moorings.connection, moorings.config, principal)):
         if check.message not in said:
             said.add(check.message)
             yield check
 
 
-def _checks(moorings: Moorings, principal: str | None) -> Iterator[Check]:
-    config, connection = moorings.config, moorings.connection
-    jobs = [spec.name for spec in config.specs]
-    scopes = ", ".join(scope.short for scope in config.scopes)
-    if jobs:
-        yield Check("configuration", "ok", f"The jobs {', '.join(jobs)} look after {scopes}.")
-    else:
-        yield Check("configuration", "warning", "No job has a section, so Moorings does nothing.")
-    if config.dry_run:
-        yield Check("configuration", "warning", "dryRun is true, so nothing is written.")
+def _checks(moorings: Moorings, exam: Examination) -> Iterator[Check]:
+    yield from attempt("configuration", _check_configuration(exam.config))
     try:
-        caller = Caller(connection)
+        caller = Caller(exam.connection)
     except Trouble as trouble:
-        yield Check("identity", "problem", str(trouble))
+        yield problem(str(trouble), area="identity")
         return
-    yield Check("identity", "ok", f"Signed in to {config.cloud} as the {caller.kind} {caller.object_id}.")
-    identity = Principal(connection, principal) if principal else caller
-    yield from attempt("rights", check_rights(connection, config, identity))
-    events = Events(connection, config, principal)
-    has_app = cache(lambda: find_app(connection, config, (), principal) is not None)
-    yield from attempt("events", events.check(has_app))
-    yield from attempt("app", check_app(connection, config, events, principal))
-    yield check_journal(moorings, caller)
-    yield from attempt("cluster", check_cluster(moorings, lambda: bool(principal) and not has_app()))
+    yield ok(f"Signed in to {exam.config.cloud} as the {caller.kind} {caller.object_id}.", area="identity")
+    yield from attempt("rights", check_rights(exam, exam.principal or caller))
+    events = Events(exam)
+    yield from attempt("events", events.check())
+    yield from attempt("app", check_app(exam, events))
+    yield from attempt("journal", check_journal(exam, moorings, caller))
+    yield from attempt("cluster", check_cluster(exam, moorings))
+
+
+def _check_configuration(config: Config) -> Iterator[Check]:
+    if jobs := ", ".join(spec.name for spec in config.specs):
+        yield ok(f"The jobs {jobs} look after {', '.join(scope.short for scope in config.scopes)}.")
+    else:
+        yield warning("No job has a section, so Moorings does nothing.")
+    if config.dry_run:
+        yield warning("dryRun is true, so nothing is written.")

@@ -2,13 +2,11 @@
 
 from collections.abc import Iterator
 
-from moorings.azure.connection import Connection
-from moorings.core import az
 from moorings.core.ids import ResourceId
-from moorings.install.doctor.check import Check
-from moorings.install.doctor.reading import looking_at
+from moorings.install.doctor.check import Check, problem
+from moorings.install.doctor.examination import looking_at
 from moorings.install.rights import Role
-from moorings.install.rights.held import Assignment, Principal, assignments_around
+from moorings.install.rights.held import Principal
 
 
 def _role(name: str, kind: str, *verbs: str) -> Role:
@@ -34,22 +32,11 @@ TOPIC_ON_QUEUE = (
 TOPIC_ON_DEAD_LETTERS = _role("Storage Blob Data Contributor", _BLOBS, "write")
 
 
-def check_role(area: str, who: Principal, scope: ResourceId, *any_of: Role) -> Iterator[Check]:
+def check_role(who: Principal, scope: ResourceId, *any_of: Role) -> Iterator[Check]:
     """A problem, with the command that assigns the first role, unless `who` has one of them on `scope`."""
     with looking_at(f"the role assignments of subscription {scope.subscription}"):
         permissions = who.permissions(scope)
     if all(role.not_covered_by(permissions) for role in any_of):
         role = any_of[0].name
-        command = az.command(
-            "role assignment create",
-            assignee_object_id=who.object_id,
-            assignee_principal_type=who.kind,
-            role=role,
-            scope=scope.text,
-        )
-        yield Check(area, "problem", f"{who.object_id} needs {role} on {scope.short}.", (command,))
-
-
-def roles_inside(connection: Connection, principal: str, scope: ResourceId) -> list[Assignment]:
-    with looking_at(f"the role assignments of {scope.short}"):
-        return [x for x in assignments_around(connection, principal, scope) if x.scope.within([scope])]
+        command = who.command_to_assign(role, scope=scope.text)
+        yield problem(f"{who.object_id} needs {role} on {scope.short}.", command)

@@ -1,52 +1,42 @@
 """Checks the Kubernetes cluster, and how much the `cluster` role is worth on it."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from moorings.azure.models.base import properties
 from moorings.core.errors import Trouble
-from moorings.core.ids import ResourceId
 from moorings.hosts.oneshot import Moorings
-from moorings.install.doctor.check import Check
-from moorings.install.doctor.reading import NotReadable, read
+from moorings.install.doctor.check import Check, ok, problem, warning
+from moorings.install.doctor.examination import Examination, NotReadable
 
 
-def check_cluster(moorings: Moorings, is_for_a_service: Callable[[], bool]) -> Iterator[Check]:
-    if aks := moorings.config.cluster:
+def check_cluster(exam: Examination, moorings: Moorings) -> Iterator[Check]:
+    if aks := exam.config.cluster:
         try:
-            found = read(moorings.connection, aks)
+            found = exam.read(aks)
         except NotReadable:
-            yield Check("cluster", "warning", f"You may not read {aks.short}, so its sign-in is not checked.")
+            yield warning(f"You may not read {aks.short}, so its sign-in is not checked.")
         else:
             if found is None:
                 return  # The check of the rights has said so.
             if not properties(found).get("aadProfile"):
-                yield _without_entra(aks)
-    if not moorings.config.follows_nodes:
-        return
-    is_named = aks or os.environ.get("KUBECONFIG") or os.environ.get("KUBERNETES_SERVICE_HOST")
-    if not is_named and is_for_a_service():
-        message = (
+                # No command to paste: turning it on cannot be undone, and needs a group of administrators.
+                yield warning(
+                    f"The cluster {aks.short} does not use Entra ID, so the cluster role gives Moorings the "
+                    "credential of the cluster's administrator. Turn Entra ID on, and give Moorings a role "
+                    "binding of its own: see docs/security.md."
+                )
+    if exam.config.follows_nodes:
+        yield _check_nodes(exam, moorings)
+
+
+def _check_nodes(exam: Examination, moorings: Moorings) -> Check:
+    is_named = exam.config.cluster or os.getenv("KUBECONFIG") or os.getenv("KUBERNETES_SERVICE_HOST")
+    if not is_named and exam.principal and not exam.has_app:
+        return warning(
             "No cluster is named here, so the nodes are not checked. A pod uses its own service account."
         )
-        yield Check("cluster", "warning", message)
-    else:
-        yield _check_nodes(moorings)
-
-
-def _check_nodes(moorings: Moorings) -> Check:
     nodes = moorings.engine.runtime.view().nodes()
     if isinstance(nodes, Trouble):
-        return Check("cluster", "problem", str(nodes))
-    return Check("cluster", "ok", "The cluster's nodes can be listed from here.")
-
-
-def _without_entra(aks: ResourceId) -> Check:
-    # No command to paste: turning it on cannot be undone, and needs a group of administrators.
-    return Check(
-        "cluster",
-        "warning",
-        f"The cluster {aks.short} does not use Entra ID, so the cluster role gives Moorings the credential "
-        "of the cluster's administrator. Turn Entra ID on, and give Moorings a role binding of its own: "
-        "see docs/security.md.",
-    )
+        return problem(str(nodes))
+    return ok("The cluster's nodes can be listed from here.")

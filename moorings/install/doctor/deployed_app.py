@@ -1,17 +1,10 @@
-"""Finds the Functions app. The configuration does not name it."""
+"""The Functions app, as Azure shows it."""
 
-from collections.abc import Collection
-from contextlib import suppress
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
-from moorings.azure.connection import Connection
 from moorings.azure.models.base import Json, properties
-from moorings.config import Config
-from moorings.core.errors import Denied
 from moorings.core.ids import ResourceId
-from moorings.install.doctor.reading import read
-from moorings.install.rights.lookup import visible
 
 FUNCTION = "Microsoft.Web/sites/functions"
 _ALWAYS_READY_FOR = "function:urgent"
@@ -56,26 +49,3 @@ class App:
                 each["instanceCount"] for each in ready if each["name"].lower() == _ALWAYS_READY_FOR
             ),
         )
-
-
-def find_app(
-    connection: Connection, config: Config, destinations: Collection[ResourceId], principal: str | None
-) -> App | None:
-    """Finds the app by where the events are delivered, or else by `state`, or else by its identity."""
-    for function in (each for each in destinations if each.is_a(FUNCTION)):
-        site = read(connection, function.parent)
-        return App.from_arm(site) if site else None
-    accounts = {each.name.lower() for each in destinations} or set(filter(None, [config.state]))
-    apps = visible(connection, config, "Microsoft.Web/sites", App.from_arm) if accounts or principal else ()
-    for app in filter(None, apps):
-        its_accounts = {app.account_name, app.events_account.name}
-        if its_accounts & accounts if accounts else _runs_as(connection, app, principal):
-            return app
-    return None
-
-
-def _runs_as(connection: Connection, app: App, principal: str | None) -> bool:
-    with suppress(Denied):
-        identity = read(connection, app.identity)
-        return identity is not None and properties(identity)["principalId"] == principal
-    return False

@@ -1,9 +1,9 @@
 """What an identity may do now."""
 
+from abc import ABC, abstractmethod
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
-from typing import Protocol
 from urllib.parse import quote
 
 import jwt
@@ -13,20 +13,26 @@ from moorings.azure.connection import Connection
 from moorings.azure.failures import translated
 from moorings.azure.models.base import Json, properties
 from moorings.azure.permissions import permissions_of_caller
+from moorings.core import az
 from moorings.core.errors import Denied, Missing
 from moorings.core.ids import ResourceId
 
 _PROVIDER = "providers/Microsoft.Authorization"
 
 
-class Identity(Protocol):
+class Identity(ABC):
     object_id: str
-    kind: str
+    kind = "ServicePrincipal"
 
+    @abstractmethod
     def permissions(self, scope: ResourceId) -> list[Json]: ...
 
+    def command_to_assign(self, role: str, **options: str) -> str:
+        assignee = {"assignee_object_id": self.object_id, "assignee_principal_type": self.kind}
+        return az.command("role assignment create", None, **assignee, role=role, **options)
 
-class Caller:
+
+class Caller(Identity):
     """Whoever runs this process."""
 
     def __init__(self, connection: Connection) -> None:
@@ -34,7 +40,7 @@ class Caller:
         with translated("Signing in"):
             token = connection.credential.get_token(f"{connection.arm_url}/.default").token
         claims = jwt.decode(token, options={"verify_signature": False})
-        self.object_id: str = claims["oid"]
+        self.object_id = claims["oid"]
         # Only a token that acts for a person has delegated scopes.
         self.kind = "User" if "scp" in claims else "ServicePrincipal"
 
@@ -46,7 +52,7 @@ class Caller:
 
 @dataclass(frozen=True)
 class Assignment:
-    id: str
+    id: ResourceId
     scope: ResourceId
     definition_id: str
 
@@ -56,10 +62,8 @@ class Assignment:
         return scope.within([self.scope]) or not self.scope.key.startswith("/subscriptions/")
 
 
-class Principal:
+class Principal(Identity):
     """Another identity, such as the app's, as its role assignments show it."""
-
-    kind = "ServicePrincipal"
 
     def __init__(self, connection: Connection, object_id: str) -> None:
         self.object_id = object_id
@@ -78,7 +82,7 @@ def assignments_around(connection: Connection, principal: str, scope: ResourceId
     with translated(f"Listing the role assignments of {scope}"):
         return [
             Assignment(
-                each["id"],
+                ResourceId(each["id"]),
                 ResourceId(properties(each)["scope"]),
                 f"{definitions}/{ResourceId(properties(each)['roleDefinitionId']).name}",
             )

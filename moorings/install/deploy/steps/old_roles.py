@@ -67,7 +67,7 @@ def old_roles(installation: Installation) -> Iterator[OldRole]:
                 for each in assignments_around(connection, principal, own):
                     is_old = each.scope.within([own]) and each.scope.key.endswith(_PLACES)
                     if is_old and each.scope not in used_by_others:
-                        yield OldRole(ResourceId(each.id), each.scope, topic)
+                        yield OldRole(each.id, each.scope, topic)
 
 
 @dataclass(frozen=True)
