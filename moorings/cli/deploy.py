@@ -5,7 +5,6 @@ from typing import Annotated
 
 import typer
 
-from moorings.cli.deploy_actions import apply_plan, export_plan, find_installation, remove_installation
 from moorings.cli.deploy_output import DeployOutput
 from moorings.cli.options import ConfigOption, JsonOption, chosen_config
 from moorings.cli.package import package
@@ -114,12 +113,10 @@ def deploy(
 
     Example: moorings deploy --group moorings --location eastus --network-group net
     """
+    from moorings.cli import deploy_actions as actions
     from moorings.install.deploy import checks, tools
     from moorings.install.deploy.export import check_destination
-    from moorings.install.deploy.installation import group_id
-    from moorings.install.deploy.plan import make_plan
     from moorings.install.deploy.summary import describe
-    from moorings.install.deploy.templates import compile_templates
 
     _refuse_together(export=export, remove=remove, prune=prune)
     _refuse_together(export=export, preview=preview)
@@ -128,15 +125,11 @@ def deploy(
     elif not (remove or preview):
         tools.find("func")
     config_file, output = chosen_config(context, config), DeployOutput(as_json)
-    installation = find_installation(config_file, group, subscription, network_group or [])
+    installation = actions.open_installation(config_file, group, subscription, network_group or [])
     if remove:
-        remove_installation(installation, preview, output)
+        actions.remove_installation(installation, preview, output)
         return
 
-    if private_dns_group:
-        private_dns_group = group_id(
-            private_dns_group, installation.home.subscription, "--private-dns-group"
-        ).text
     options = {
         "alertEmails": list(filter(None, alert_email)) if alert_email else None,
         "existingActionGroupId": action_group,
@@ -150,18 +143,17 @@ def deploy(
         "privateDnsZoneGroupId": private_dns_group,
     }
     given = {name: value for name, value in options.items() if value is not None}
-    plan = make_plan(installation, compile_templates(tools.bicep, parameters), given, location)
-    checks.check_resources(plan)
+    plan = actions.checked_plan(installation, parameters, given, location)
     for outcome in describe(plan):
         output.report(outcome)
     if export:
-        export_plan(plan, config_file, package, export, output)
+        actions.export_plan(plan, config_file, package, export, output)
         return
     checks.check_rights(plan)
     if preview:
         output.finish("preview", installation.home, "The checks passed. Nothing was changed.")
     else:
-        apply_plan(plan, config_file, package, prune, output)
+        actions.apply_plan(plan, config_file, package, prune, output)
 
 
 def _refuse_together(**options: object) -> None:

@@ -1,54 +1,82 @@
-"""What `moorings deploy` does with its options: open the installation, then apply, export or remove it."""
+"""What `moorings deploy` does with its options: open the installation, then apply, export or remove it.
+
+It is slow to import, so a command does that only once it runs.
+"""
 
 import os
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from moorings.azure.clouds import CLOUDS
+from moorings.azure.connection import Connection
+from moorings.azure.models.base import Json
 from moorings.cli.deploy_output import DeployOutput
-from moorings.cli.package import APPS_OWN_SUBSCRIPTION, SUBSCRIPTION_SETTING, built_app, writing
-from moorings.config import load_config
+from moorings.cli.package import (
+    SUBSCRIPTION_SETTING,
+    built_app,
+    load_as_the_app,
+    names_no_subscription,
+    writing,
+)
+from moorings.core.clock import WallClock
 from moorings.core.errors import ConfigError
+from moorings.hosts.management_groups import as_listed_now
+from moorings.install.deploy import tools
+from moorings.install.deploy.apply import Rollout
+from moorings.install.deploy.arm import Arm
+from moorings.install.deploy.checks import check_resources
+from moorings.install.deploy.export import write_export
+from moorings.install.deploy.installation import Installation, group_id
+from moorings.install.deploy.plan import DeployPlan, make_plan
+from moorings.install.deploy.removal import advice_on_the_group, deletions
+from moorings.install.deploy.steps.base import Stage, outcome
+from moorings.install.deploy.templates import compile_templates
+from moorings.install.package import write_zip
+from moorings.settings.names import subscription_in_environment
 
-if TYPE_CHECKING:
-    from moorings.install.deploy.installation import Installation
-    from moorings.install.deploy.plan import DeployPlan
+
+def connect_as_az(cloud: str) -> Arm:
+    """As whoever az is signed in as."""
+    os.environ.setdefault("AZURE_TOKEN_CREDENTIALS", "AzureCliCredential")
+    return Arm(Connection(CLOUDS[cloud]), WallClock())
 
 
-def find_installation(
+def open_installation(
     config_file: Path, group: str, subscription: str | None, network_groups: list[str]
-) -> "Installation":
-    from moorings.install.deploy import tools
-    from moorings.install.deploy.installation import group_id, open_installation
-
+) -> Installation:
     account = tools.account(subscription)
     home = group_id(group, account.subscription, "--group")
-    in_this_shell = os.environ.get(SUBSCRIPTION_SETTING, "").strip().lower() or home.subscription
-    # The configuration must be read as the app will read it, and the app has its own subscription there.
-    os.environ[SUBSCRIPTION_SETTING] = home.subscription
-    if in_this_shell != home.subscription and not subscription:
-        as_the_app = load_config(config_file).subscription
-        os.environ[SUBSCRIPTION_SETTING] = APPS_OWN_SUBSCRIPTION
-        if load_config(config_file).subscription != as_the_app:
-            raise ConfigError(
-                f"{config_file} names no subscription. Here it means {in_this_shell} "
-                f"({SUBSCRIPTION_SETTING}), but to the app it would mean {home.subscription}. Name one in "
-                "the file, or give --subscription."
-            )
-        os.environ[SUBSCRIPTION_SETTING] = home.subscription
-    os.environ.setdefault("AZURE_TOKEN_CREDENTIALS", "AzureCliCredential")
-    return open_installation(config_file, account.cloud, home, network_groups)
+    in_this_shell = subscription_in_environment().lower() or home.subscription
+    if in_this_shell != home.subscription and not subscription and names_no_subscription(config_file):
+        raise ConfigError(
+            f"{config_file} names no subscription. Here it means {in_this_shell} ({SUBSCRIPTION_SETTING}), "
+            f"but to the app it would mean {home.subscription}. Name one in the file, or give --subscription."
+        )
+    config = load_as_the_app(config_file, home.subscription)
+    if account.cloud != config.cloud:
+        raise ConfigError(
+            f"az is set to {account.cloud}, and {config_file} to {config.cloud}. "
+            f"Run `az cloud set --name {config.cloud}` and `az login`, or change `cloud`."
+        )
+    arm = connect_as_az(account.cloud)
+    return Installation(arm, as_listed_now(config, arm.connection), home, network_groups)
+
+
+def checked_plan(
+    installation: Installation, parameter_file: Path | None, options: Json, location: str | None
+) -> DeployPlan:
+    plan = make_plan(installation, compile_templates(tools.bicep, parameter_file), options, location)
+    check_resources(plan)
+    return plan
 
 
 def apply_plan(
-    plan: "DeployPlan", config_file: Path, package: Path | None, prune: bool, output: DeployOutput
+    plan: DeployPlan, config_file: Path, package: Path | None, prune: bool, output: DeployOutput
 ) -> None:
-    from moorings.install.deploy import tools
-    from moorings.install.deploy.apply import Rollout
-
     home = plan.installation.home
     with built_app(config_file, package) as folder:
-        rollout = Rollout(plan, lambda name: tools.publish(folder, name, home.subscription), output.report)
-        outputs = rollout.run(prune)
+        publish = partial(tools.publish, folder, subscription=home.subscription)
+        outputs = Rollout(plan, publish, output.report).run(prune)
     output.finish(
         "deploy",
         home,
@@ -61,32 +89,20 @@ def apply_plan(
 
 
 def export_plan(
-    plan: "DeployPlan", config_file: Path, package: Path | None, folder: Path, output: DeployOutput
+    plan: DeployPlan, config_file: Path, package: Path | None, folder: Path, output: DeployOutput
 ) -> None:
-    from moorings.install.deploy.export import write_export
-    from moorings.install.deploy.steps.base import Stage
-    from moorings.install.package import write_zip
-
     with built_app(config_file, package) as built, writing(folder):
-        write_export(plan, folder, lambda file: write_zip(built, file))
-    output.finish(
-        "export",
-        plan.installation.home,
+        write_export(plan, folder, partial(write_zip, built))
+    lines = [
         f"Wrote {folder}, and changed nothing in Azure.",
         f"Run the apply.sh of each of its folders, in order. Only {Stage.ROLES} assigns roles.",
-        *(
-            [f"{Stage.OLD_ROLES} takes some away, and needs the same rights."]
-            if Stage.OLD_ROLES in plan.stages
-            else []
-        ),
-        folder=str(folder),
-    )
+    ]
+    if plan.old_roles:
+        lines.append(f"{Stage.OLD_ROLES} takes some away, and needs the same rights.")
+    output.finish("export", plan.installation.home, *lines, folder=str(folder))
 
 
-def remove_installation(installation: "Installation", preview: bool, output: DeployOutput) -> None:
-    from moorings.install.deploy.removal import advice_on_the_group, deletions
-    from moorings.install.deploy.steps.base import outcome
-
+def remove_installation(installation: Installation, preview: bool, output: DeployOutput) -> None:
     for resource in deletions(installation):
         if preview:
             output.report(outcome("planned", "delete", resource, f"Delete {resource}."))
@@ -96,6 +112,5 @@ def remove_installation(installation: "Installation", preview: bool, output: Dep
     if preview:
         output.finish("preview", installation.home, "Nothing was changed.")
     else:
-        output.finish(
-            "remove", installation.home, "The app can do nothing more.", advice_on_the_group(installation)
-        )
+        advice = advice_on_the_group(installation)
+        output.finish("remove", installation.home, "The app can do nothing more.", advice)

@@ -12,13 +12,22 @@ import typer
 from moorings.cli.deploy_output import DeployOutput
 from moorings.cli.options import ConfigOption, JsonOption, chosen_config
 from moorings.cli.render import complain
-from moorings.config import load_config
+from moorings.config import Config, load_config
 from moorings.core.errors import ConfigError
 from moorings.engine.outcome import Outcome
 
 SUBSCRIPTION_SETTING = "AZURE_SUBSCRIPTION_ID"
-APPS_OWN_SUBSCRIPTION = "ffffffff-ffff-ffff-ffff-ffffffffffff"
-"""Stands in for the subscription that a package will be deployed to."""
+
+
+def load_as_the_app(config_file: Path, subscription: str) -> Config:
+    """The app will not have this shell's subscription, but its own."""
+    os.environ[SUBSCRIPTION_SETTING] = subscription
+    return load_config(config_file)
+
+
+def names_no_subscription(config_file: Path) -> bool:
+    anywhere = "ffffffff-ffff-ffff-ffff-ffffffffffff"
+    return load_as_the_app(config_file, anywhere).subscription == anywhere
 
 
 @contextmanager
@@ -61,9 +70,7 @@ def package(
     if file.suffix.lower() != ".zip" or file.is_dir() or not file.parent.is_dir():
         raise ConfigError(f"Name a .zip file in a folder that exists, not {file}.")
     config_file, output = chosen_config(context, config), DeployOutput(as_json)
-    # The app will not have this shell's subscription, but its own.
-    os.environ[SUBSCRIPTION_SETTING] = APPS_OWN_SUBSCRIPTION
-    if load_config(config_file).subscription == APPS_OWN_SUBSCRIPTION:
+    if names_no_subscription(config_file):
         reason = f"{config_file} names no subscription, so the app will look after the one that it runs in."
         output.report(Outcome(job="package", resource="", status="noted", reason=reason))
     with built_app(config_file) as folder, writing(file):

@@ -1,25 +1,21 @@
 """`moorings smoke`."""
 
-import os
 import signal
 from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from moorings.azure.clouds import CLOUDS
 from moorings.cli.options import WORKERS, JsonOption, exit_by
 from moorings.cli.package import built_app
 from moorings.cli.records import print_records
 from moorings.cli.render import Progress, complain, console, line_of
-from moorings.config import Config, load_config
+from moorings.config import load_config
 from moorings.core.errors import ConfigError
-from moorings.engine.outcome import Outcome, Report
-
-if TYPE_CHECKING:
-    from moorings.install.deploy.plan import DeployPlan
-    from moorings.install.smoke.estate import Estate
+from moorings.engine.outcome import Outcome
 
 
 def smoke(
@@ -43,12 +39,13 @@ def smoke(
 
     Example: moorings smoke --location westeurope
     """
-    from moorings.azure.clouds import CLOUDS
-    from moorings.azure.connection import Connection
-    from moorings.core.clock import WallClock
+    from moorings.cli.deploy_actions import checked_plan, connect_as_az
     from moorings.hosts.oneshot import Moorings
     from moorings.install.deploy import tools
-    from moorings.install.deploy.arm import Arm, region_name
+    from moorings.install.deploy.arm import region_name
+    from moorings.install.deploy.checks import check_rights
+    from moorings.install.deploy.installation import Installation
+    from moorings.install.deploy.summary import describe
     from moorings.install.smoke.estate import Estate, new_name
     from moorings.install.smoke.story import SmokeTest
 
@@ -57,8 +54,7 @@ def smoke(
     account = tools.account(subscription)
     if account.cloud not in CLOUDS:
         raise ConfigError(f"az is set to {account.cloud}, which is none of {', '.join(CLOUDS)}.")
-    os.environ.setdefault("AZURE_TOKEN_CREDENTIALS", "AzureCliCredential")
-    arm = Arm(Connection(CLOUDS[account.cloud]), WallClock())
+    arm = connect_as_az(account.cloud)
     estate = Estate(arm, account.subscription, new_name(), region_name(location), size.strip())
     progress, checks = Progress(), list[Outcome]()
 
@@ -71,7 +67,13 @@ def smoke(
         config_file.write_bytes(estate.configuration(account.cloud))
         config = load_config(config_file)
         progress(Outcome(job="smoke", resource="", status="planned", reason=estate.description()))
-        plan = _plan_app(estate, config, progress) if deployed else None
+        plan = None
+        if deployed:
+            plan = checked_plan(Installation(arm, config, estate.group), None, {}, estate.location)
+            check_rights(plan)
+            for outcome in describe(plan):
+                if outcome.status == "planned":
+                    progress(outcome)
         if not yes:
             _ask()
         test = SmokeTest(estate, Moorings(config, report=progress, workers=WORKERS), report, progress)
@@ -84,23 +86,6 @@ def smoke(
     if as_json:
         print_records(checks)
     raise exit_by(checks)
-
-
-def _plan_app(estate: "Estate", config: Config, progress: Report) -> "DeployPlan":
-    from moorings.install.deploy import checks, tools
-    from moorings.install.deploy.installation import Installation
-    from moorings.install.deploy.plan import make_plan
-    from moorings.install.deploy.summary import describe
-    from moorings.install.deploy.templates import compile_templates
-
-    installation = Installation(estate.arm, config, estate.group)
-    plan = make_plan(installation, compile_templates(tools.bicep, None), {}, estate.location)
-    checks.check_resources(plan)
-    checks.check_rights(plan)
-    for outcome in describe(plan):
-        if outcome.status == "planned":
-            progress(outcome)
-    return plan
 
 
 def _ask() -> None:

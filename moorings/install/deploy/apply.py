@@ -7,6 +7,7 @@ from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_at
 
 from moorings.azure.models.base import Json
 from moorings.core.errors import Rejected, Trouble
+from moorings.core.ids import ResourceId
 from moorings.engine.outcome import Report
 from moorings.install.deploy.plan import DeployPlan
 from moorings.install.deploy.steps.base import ATTEMPTS, PAUSE_SECONDS, outcome
@@ -19,7 +20,7 @@ T = TypeVar("T")
 
 class Rollout:
     def __init__(self, plan: DeployPlan, publish: Publish, report: Report) -> None:
-        self.plan, self.publish, self.report = plan, publish, report
+        self.plan, self.publish, self._report = plan, publish, report
         self._installation, self.arm = plan.installation, plan.installation.arm
         self.outputs: dict[str, Json] = {}
 
@@ -31,16 +32,21 @@ class Rollout:
         self._tidy_roles(former_principal, prune)
         return self.outputs[APP]
 
+    def tell(self, status: str, step: str, resource: object, reason: str) -> None:
+        self._report(outcome(status, step, resource, reason))
+
+    def take_away(self, assignment: ResourceId, role: str) -> None:
+        self.arm.delete(assignment)
+        self.tell("done", "prune", assignment, f"Took away {role}.")
+
     def patiently(self, resource: object, attempt: Callable[[], T]) -> T:
         def tell(state: RetryCallState) -> None:
             trouble = state.outcome and state.outcome.exception()
             reason = f"Try {state.attempt_number} of {ATTEMPTS}; the next is in a minute. {trouble}"
-            self.report(outcome("waiting", "retry", resource, " ".join(reason.split())))
+            self.tell("waiting", "retry", resource, " ".join(reason.split()))
 
         return Retrying(
-            retry=retry_if_exception(
-                lambda error: isinstance(error, Trouble) and not isinstance(error, Rejected)
-            ),
+            retry=retry_if_exception(lambda x: isinstance(x, Trouble) and not isinstance(x, Rejected)),
             wait=wait_fixed(PAUSE_SECONDS),
             stop=stop_after_attempt(ATTEMPTS),
             sleep=self.arm.clock.sleep,
@@ -58,8 +64,7 @@ class Rollout:
         for assignment, grant in surplus:
             role = f"the role {grant.role.name} on {grant.scope.short}"
             if prune:
-                self.arm.delete(assignment)
-                self.report(outcome("done", "prune", assignment, f"Took away {role}."))
+                self.take_away(assignment, role)
             else:
                 reason = f"The app no longer needs {role}. --prune takes it away: {assignment}"
-                self.report(outcome("noted", "prune", assignment, reason))
+                self.tell("noted", "prune", assignment, reason)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from azure.core.exceptions import HttpResponseError
-from tenacity import RetryError, Retrying, retry_if_not_result, stop_after_attempt, wait_fixed
+from tenacity import Retrying, retry_if_not_result, stop_after_attempt, wait_fixed
 
 from moorings.azure import rest
 from moorings.azure.connection import ONCE, Connection
@@ -17,6 +17,7 @@ from moorings.core.ids import ResourceId
 SYNC_TRIGGERS = "host/default/sync"
 _POLL_SECONDS = 5
 _WAIT_MINUTES = 60
+_ENDED = ("Succeeded", "Failed", "Canceled")
 _LASTING_CAUSES = {"InvalidTemplate", "RequestDisallowedByPolicy", "ScopeLocked"}
 
 
@@ -39,6 +40,10 @@ class Arm:
 
     def get(self, resource: ResourceId) -> Json | None:
         return rest.read(self.connection, resource)
+
+    def properties_of(self, resource: ResourceId) -> Json:
+        """Empty if it does not exist."""
+        return properties(self.get(resource) or {})
 
     def flex_regions(self, subscription: ResourceId) -> list[str]:
         path = "providers/Microsoft.Web/geoRegions"
@@ -94,12 +99,8 @@ class Arm:
                 if refusal.get("details"):
                     raise Rejected(_explained(doing, refusal), refusal["code"]) from error
                 raise
-
-        def state() -> Json:
-            return properties(self.get(deployment) or {})
-
-        self._wait(doing, lambda: state().get("provisioningState") in ("Succeeded", "Failed", "Canceled"))
-        ended = state()
+        self._wait(doing, lambda: self.properties_of(deployment).get("provisioningState") in _ENDED)
+        ended = self.properties_of(deployment)
         if ended["provisioningState"] == "Canceled":
             raise Rejected(f"{doing} was cancelled by someone.")
         if ended["provisioningState"] == "Failed":
@@ -114,13 +115,10 @@ class Arm:
             wait=wait_fixed(_POLL_SECONDS),
             stop=stop_after_attempt(_WAIT_MINUTES * 60 // _POLL_SECONDS),
             sleep=self.clock.sleep,
+            retry_error_callback=lambda _: False,
         )
-        try:
-            polling(is_over)
-        except RetryError:
-            raise Rejected(
-                f"{doing} has not ended after {_WAIT_MINUTES} minutes. It goes on in Azure."
-            ) from None
+        if not polling(is_over):
+            raise Rejected(f"{doing} has not ended after {_WAIT_MINUTES} minutes. It goes on in Azure.")
 
 
 def region_name(text: str) -> str:

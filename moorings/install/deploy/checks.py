@@ -5,15 +5,15 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from moorings.azure.clouds import CLOUDS
-from moorings.azure.models.base import Json, properties
+from moorings.azure.models.base import properties
+from moorings.azure.permissions import not_allowed
 from moorings.core import ids
 from moorings.core.errors import ConfigError, Denied
 from moorings.core.ids import ResourceId
 from moorings.install.deploy.arm import region_name
-from moorings.install.deploy.parameters import GIVEN, IDENTITY, Given, given_resources
+from moorings.install.deploy.parameters import GIVEN, IDENTITY
 from moorings.install.deploy.plan import DeployPlan
 from moorings.install.deploy.steps.deployment import DEPLOY
-from moorings.install.rights import Role
 from moorings.install.rights.held import Caller
 
 _DELEGATION = "Microsoft.App/environments"
@@ -42,7 +42,9 @@ def _region_problems(plan: DeployPlan) -> Iterator[str]:
     home, region = plan.installation.home, _app_region(plan)
     offered = plan.installation.arm.flex_regions(home.top)
     if region not in offered:
-        remedy = "Give another --location" if home in plan.groups else "Give a --group that is in another"
+        remedy = (
+            "Give another --location" if home in plan.prepare.groups else "Give a --group that is in another"
+        )
         yield (
             f"The app runs on the Flex Consumption plan, which the region {region} does not offer. "
             f"{remedy}: {', '.join(offered) or 'this subscription has none'}."
@@ -50,46 +52,42 @@ def _region_problems(plan: DeployPlan) -> Iterator[str]:
 
 
 def _given_problems(plan: DeployPlan) -> Iterator[str]:
-    for name, resource in given_resources(plan.parameters).items():
+    for name, resource in plan.given.items():
         # Another team's resource may be usable without being readable.
         with suppress(Denied):
-            found = plan.installation.arm.get(resource)
-            if found is None:
-                yield f"{GIVEN[name].option}: {resource} does not exist."
-            elif name == "appSubnetId":
-                yield from _app_subnet_problems(plan, resource, found)
-            elif name == "endpointSubnetId":
-                yield from _endpoint_subnet_problems(plan, resource, found)
-            elif name == "privateDnsZoneGroupId":
-                yield from _missing_zones(plan)
-            elif name == "existingActionGroupId" and properties(found).get("enabled") is False:
-                yield f"--action-group: {resource.short} is disabled, and so tells nobody."
+            yield from (f"{GIVEN[name].option}: {fault}" for fault in _faults(plan, name, resource))
 
 
-def _app_subnet_problems(plan: DeployPlan, subnet: ResourceId, found: Json) -> Iterator[str]:
-    services = [properties(each).get("serviceName") for each in properties(found).get("delegations") or ()]
-    if _DELEGATION not in services:
-        yield f"--app-subnet: {subnet.short} is not delegated to {_DELEGATION}."
-    if "_" in subnet.name:
-        yield f"--app-subnet: Flex Consumption cannot use {subnet.short}, because its name has an underscore."
-    yield from _other_region(plan, subnet, GIVEN["appSubnetId"])
-
-
-def _endpoint_subnet_problems(plan: DeployPlan, subnet: ResourceId, found: Json) -> Iterator[str]:
-    if properties(found).get("delegations"):
-        yield f"--endpoint-subnet: {subnet.short} is delegated, and so can hold no private endpoint."
-    yield from _other_region(plan, subnet, GIVEN["endpointSubnetId"])
-
-
-def _other_region(plan: DeployPlan, subnet: ResourceId, given: Given) -> Iterator[str]:
-    vnet = plan.installation.arm.get(subnet.parent) or {}
-    if (region := region_name(vnet.get("location", ""))) != _app_region(plan):
-        yield f"{given.option}: {subnet.short} is in {region}, and the app in {_app_region(plan)}."
+def _faults(plan: DeployPlan, name: str, resource: ResourceId) -> Iterator[str]:
+    """Of the resource that the parameter `name` gives."""
+    arm, short = plan.installation.arm, resource.short
+    if (found := arm.get(resource)) is None:
+        yield f"{resource} does not exist."
+        return
+    delegations = properties(found).get("delegations") or ()
+    match name:
+        case "appSubnetId":
+            if _DELEGATION not in (properties(each).get("serviceName") for each in delegations):
+                yield f"{short} is not delegated to {_DELEGATION}."
+            if "_" in resource.name:
+                yield f"Flex Consumption cannot use {short}, because its name has an underscore."
+        case "endpointSubnetId" if delegations:
+            yield f"{short} is delegated, and so can hold no private endpoint."
+        case "existingActionGroupId" if properties(found).get("enabled") is False:
+            yield f"{short} is disabled, and so tells nobody."
+        case "privateDnsZoneGroupId":
+            for zone in _zones(plan):
+                if arm.get(zone) is None:
+                    yield f"{zone.group} has no zone {zone.name}. Create and link it."
+    if resource.is_a(ids.SUBNET):
+        vnet = arm.get(resource.parent) or {}
+        if (region := region_name(vnet.get("location", ""))) != _app_region(plan):
+            yield f"{short} is in {region}, and the app in {_app_region(plan)}."
 
 
 def _zones(plan: DeployPlan) -> list[ResourceId]:
     """Those in which main.bicep registers its private endpoints."""
-    given, cloud = given_resources(plan.parameters), plan.installation.config.cloud
+    given, cloud = plan.given, plan.installation.config.cloud
     if not (group := given.get("privateDnsZoneGroupId")):
         return []
     services = ("blob", "queue") if "existingStorageAccountId" in given else ("blob", "queue", "table")
@@ -99,15 +97,9 @@ def _zones(plan: DeployPlan) -> list[ResourceId]:
     ]
 
 
-def _missing_zones(plan: DeployPlan) -> Iterator[str]:
-    for zone in _zones(plan):
-        if plan.installation.arm.get(zone) is None:
-            yield f"--private-dns-group: {zone.group} has no zone {zone.name}. Create and link it."
-
-
 def _scope_problems(plan: DeployPlan) -> Iterator[str]:
     groups = {grant.scope.group_id for grant in plan.installation.grants if grant.scope.group}
-    for group in sorted(groups - set(plan.groups)):
+    for group in sorted(groups - set(plan.prepare.groups)):
         with suppress(Denied):
             if plan.installation.arm.get(group) is None:
                 yield f"The app needs a role in {group}, which does not exist. Check its name."
@@ -115,44 +107,36 @@ def _scope_problems(plan: DeployPlan) -> Iterator[str]:
 
 def check_rights(plan: DeployPlan) -> None:
     """Checks that whoever runs this has the rights that the deployment needs."""
-    if plan.leaves_roles_to_others:
+    if plan.templates.values.get("assignRoles") is False:
         raise ConfigError("assignRoles is false. To have someone else assign the roles, use --export.")
     caller = Caller(plan.installation.arm.connection)
-    lacking = []
-    for scope, actions in _needed_rights(plan).items():
-        needed = Role("deploy", "", dict.fromkeys(actions, ""), {})
-        if missing := needed.not_covered_by(caller.permissions(scope)):
-            lacking.append(f"    on {scope}: {', '.join(missing)}")
+    needed: dict[ResourceId, list[str]] = defaultdict(list)
+    for scope, action in _needed_rights(plan):
+        # A group that does not exist yet will inherit from its subscription.
+        needed[scope.top if scope in plan.prepare.groups else scope].append(action)
+    lacking = [
+        f"    on {scope}: {', '.join(missing)}"
+        for scope, actions in needed.items()
+        if (missing := not_allowed(dict.fromkeys(actions), caller.permissions(scope)))
+    ]
     if lacking:
         remedy = (
             "Owner has them all, and so do Contributor and User Access Administrator together. "
             "With --export, others can apply the steps that you may not."
         )
-        raise Denied(
-            "\n".join([f"Nothing was changed. You ({caller.object_id}) lack rights:", *lacking, remedy])
-        )
+        head = f"Nothing was changed. You ({caller.object_id}) lack rights:"
+        raise Denied("\n".join([head, *lacking, remedy]))
 
 
-def _needed_rights(plan: DeployPlan) -> dict[ResourceId, list[str]]:
-    needed: dict[ResourceId, list[str]] = defaultdict(list)
-
-    def need(scope: ResourceId, *actions: str) -> None:
-        # A group that does not exist yet will inherit from its subscription.
-        needed[ResourceId.of_subscription(scope.subscription) if scope in plan.groups else scope] += actions
-
+def _needed_rights(plan: DeployPlan) -> Iterator[tuple[ResourceId, str]]:
+    home, given = plan.installation.home, plan.given
     for step in plan.steps:
-        for scope, action in step.rights():
-            need(scope, action)
-    given = given_resources(plan.parameters)
-    need(plan.installation.home, *(right for name, right in _RIGHT_UNLESS_GIVEN.items() if name not in given))
-    for name, resource in given.items():
-        if GIVEN[name].rights:
-            need(resource, *GIVEN[name].rights)
+        yield from step.rights()
+    yield from ((home, right) for name, right in _RIGHT_UNLESS_GIVEN.items() if name not in given)
+    yield from ((resource, right) for name, resource in given.items() for right in GIVEN[name].rights)
     if account := given.get("existingStorageAccountId"):
         # Its queues and roles are made by deployments to its own group.
-        need(account.group_id, DEPLOY)
+        yield account.group_id, DEPLOY
     if plan.parameters.get("private"):
-        need(plan.installation.home, "Microsoft.Network/privateEndpoints/write")
-    for zone in _zones(plan):
-        need(zone, "Microsoft.Network/privateDnsZones/join/action")
-    return needed
+        yield home, "Microsoft.Network/privateEndpoints/write"
+    yield from ((zone, "Microsoft.Network/privateDnsZones/join/action") for zone in _zones(plan))

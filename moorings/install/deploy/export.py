@@ -12,15 +12,14 @@ from moorings.install.deploy.arm import as_parameters
 from moorings.install.deploy.plan import DeployPlan
 from moorings.install.deploy.steps.base import ATTEMPTS, PAUSE_SECONDS, Stage
 from moorings.install.deploy.steps.deployment import Deployment
-from moorings.install.deploy.steps.old_roles import TakeOldRoles
-from moorings.install.deploy.steps.prepare import Register
 from moorings.install.deploy.steps.publish import PACKAGE
 from moorings.install.rights import ROLES
 
 MANIFEST = "steps.json"
-_PARAMETERS_SCHEMA = "https://schema.management.azure.com/schemas/2019-04-01/deploymentParameters.json#"
-
-
+_PARAMETER_FILE = {
+    "$schema": "https://schema.management.azure.com/schemas/2019-04-01/deploymentParameters.json#",
+    "contentVersion": "1.0.0.0",
+}
 _PURPOSES = {
     Stage.GROUPS: "Registers the resource providers and creates the groups that were missing.",
     Stage.APP: "Deploys the app, and any system topic that was missing. It assigns no role.",
@@ -67,13 +66,14 @@ def write_export(plan: DeployPlan, folder: Path, write_package: Callable[[Path],
 
 
 def _write_stages(plan: DeployPlan, folder: Path) -> None:
-    for stage in plan.stages:
+    for stage in {step.stage for step in plan.steps}:
         (folder / stage).mkdir()
         (folder / stage / "apply.sh").write_bytes(_script(plan, stage).encode())
-    for step in plan.steps_of(Deployment):
+    for step in plan.deployments:
         template, parameters = step.file_names
-        _write_json(folder / step.stage / template, plan.templates[step.template])
-        _write_json(folder / step.stage / parameters, parameter_file(step.values))
+        _write_json(folder / step.stage / template, plan.templates.by_name[step.template])
+        values = _PARAMETER_FILE | {"parameters": as_parameters(step.values)}
+        _write_json(folder / step.stage / parameters, values)
     _write_json(folder / Stage.ROLES / "review.json", _review(plan))
 
 
@@ -82,10 +82,6 @@ def _script(plan: DeployPlan, stage: Stage) -> str:
     body = [line for step in plan.steps if step.stage == stage for line in step.script(plan)]
     helper = [_PATIENTLY] if any("patiently " in line for line in body) else []
     return "\n".join([*head, *helper, *body]).rstrip() + "\n"
-
-
-def parameter_file(values: Json) -> Json:
-    return {"$schema": _PARAMETERS_SCHEMA, "contentVersion": "1.0.0.0", "parameters": as_parameters(values)}
 
 
 def _write_json(file: Path, content: Json) -> None:
@@ -111,13 +107,11 @@ def _review(plan: DeployPlan) -> Json:
 def _manifest(plan: DeployPlan) -> Json:
     return {
         "location": plan.location,
-        "providers": [each._asdict() for step in plan.steps_of(Register) for each in step.providers],
-        "groups": [{"subscription": each.subscription, "name": each.name} for each in plan.groups],
+        "providers": [each._asdict() for each in plan.prepare.providers],
+        "groups": [{"subscription": each.subscription, "name": each.name} for each in plan.prepare.groups],
         "package": f"{Stage.CODE}/{PACKAGE}",
-        "deployments": [_entry(step) for step in plan.steps_of(Deployment)],
-        "oldRoleAssignments": [
-            each.assignment.text for step in plan.steps_of(TakeOldRoles) for each in step.old
-        ],
+        "deployments": [_entry(step) for step in plan.deployments],
+        "oldRoleAssignments": [each.assignment.text for each in plan.old_roles],
     }
 
 
@@ -132,5 +126,5 @@ def _entry(step: Deployment) -> Json:
         "resourceGroup": step.deployment.group or None,
         "template": f"{step.stage}/{template}",
         "parameters": f"{step.stage}/{parameters}",
-        "inputs": {name: {"from": each.step, "output": each.name} for name, each in step.inputs.items()},
+        "inputs": {name: {"from": each.step.key, "output": each.name} for name, each in step.inputs.items()},
     }

@@ -3,18 +3,13 @@
 import json
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from pathlib import Path
 
 from moorings.azure import rest
-from moorings.azure.clouds import CLOUDS
-from moorings.azure.connection import Connection
 from moorings.azure.models.base import Json, properties
-from moorings.config import Config, load_config
+from moorings.config import Config
 from moorings.core import az, ids
-from moorings.core.clock import WallClock
 from moorings.core.errors import ConfigError, Trouble
 from moorings.core.ids import ResourceId
-from moorings.hosts.management_groups import as_listed_now
 from moorings.hosts.oneshot import Moorings
 from moorings.install.deploy.arm import Arm, deployment_id, values_of
 from moorings.install.deploy.parameters import ACTION_GROUP, IDENTITY, given_resources, with_one_subnet_name
@@ -54,21 +49,28 @@ class Installation:
         """The subscriptions and management groups in which it may have defined roles."""
         self.alert_name = f"moorings-{config.installation}-dead-letters"
         self.events_deployment = f"moorings-{config.installation}-events"
-        self.topic_roles_deployment = f"moorings-{config.installation}-topic-roles"
 
     @cached_property
     def last_parameters(self) -> Json:
         """The parameters of the app's last deployment, even if that failed. Empty if there was none."""
-        deployment = self.arm.get(deployment_id(self.home, APP_DEPLOYMENT)) or {}
-        return with_one_subnet_name(values_of(properties(deployment).get("parameters")))
+        return with_one_subnet_name(self._parameters_of(deployment_id(self.home, APP_DEPLOYMENT)))
+
+    def _parameters_of(self, deployment: ResourceId) -> Json:
+        return values_of(self.arm.properties_of(deployment).get("parameters"))
+
+    @property
+    def last_given(self) -> dict[str, ResourceId]:
+        return given_resources(self.last_parameters)
+
+    def in_home(self, kind: str, name: str) -> ResourceId:
+        return ResourceId.of(self.home.subscription, self.home.group, kind, name)
 
     def last_principal(self) -> str | None:
         """The object ID of the identity that the last deployment gave the app."""
         if not self.last_parameters:
             return None
-        own = ResourceId.of(self.home.subscription, self.home.group, IDENTITY, self.last_parameters["name"])
-        identity = given_resources(self.last_parameters).get("existingIdentityId", own)
-        return properties(self.arm.get(identity) or {}).get("principalId")
+        own = self.in_home(IDENTITY, self.last_parameters["name"])
+        return self.arm.properties_of(self.last_given.get("existingIdentityId", own)).get("principalId")
 
     def why_roles_must_stay(self) -> str:
         """Empty unless a move is open, which the app could not finish. Only `state` leads to its journal."""
@@ -82,17 +84,12 @@ class Installation:
         moving = ", ".join(sorted(each.subject.short for each in outages))
         return moving and f"A move of {moving} is open. Try again once `moorings status` shows none."
 
-    def site(self, name: str) -> ResourceId:
-        return ResourceId.of(self.home.subscription, self.home.group, "Microsoft.Web/sites", name)
-
     def alerted_addresses(self) -> set[str]:
         """Those that the app's own action group has now, in lower case."""
         if not self.last_parameters:
             return set()
-        group = ResourceId.of(
-            self.home.subscription, self.home.group, ACTION_GROUP, self.last_parameters["name"]
-        )
-        receivers = properties(self.arm.get(group) or {}).get("emailReceivers")
+        group = self.in_home(ACTION_GROUP, self.last_parameters["name"])
+        receivers = self.arm.properties_of(group).get("emailReceivers")
         return {each["emailAddress"].lower() for each in receivers or ()}
 
     def access_parameters(self) -> dict[ResourceId, Json]:
@@ -110,39 +107,33 @@ class Installation:
             if (grants := [each for each in self.grants if each.scope.top == top])
         }
 
-    def events_parameters(self, subscription: str, private: bool = False) -> tuple[ResourceId, Json]:
+    def events_parameters(self, subscription: str, private: bool) -> tuple[ResourceId, Json]:
         """The topic's group, and the parameters for events.bicep. A new topic has no `topicPrincipalId`."""
-        parameters = {"filters": filters_for(self.config, subscription), "alertName": self.alert_name}
+        filters = filters_for(self.config, subscription)
+        parameters = {"filters": filters, "alertName": self.alert_name}
         topic = system_topic(self.arm.connection, subscription)
         if topic is None:
             return ResourceId.of(subscription, self.home.group), parameters | {"topicName": _NEW_TOPIC}
         topic_id = ResourceId(topic["id"])
-        for event_subscription, destination in self._deliveries(topic_id):
-            if not self._is_own(destination, topic_id):
+        for name, each in event_subscriptions(self.arm.connection, topic_id).items():
+            if name in filters and not self.owns(each):
                 raise ConfigError(
-                    f"{event_subscription.short} delivers to another app, {destination}. Give this one an "
-                    "`installation` name of its own, or remove the other with `moorings deploy --remove`."
+                    f"{ResourceId(each['id']).short} delivers to another app, {_target_of(each)}. Give this "
+                    "one an `installation` name of its own, or remove the other with "
+                    "`moorings deploy --remove`."
                 )
         return topic_id.group_id, parameters | {"topicName": topic_id.name} | _identity_of(topic, private)
 
-    def own_event_subscriptions(self, topic: ResourceId) -> list[ResourceId]:
-        return [each for each, destination in self._deliveries(topic) if self._is_own(destination, topic)]
-
-    def _is_own(self, destination: ResourceId, topic: ResourceId) -> bool:
-        if destination.within([self.home]):
+    def owns(self, event_subscription: Json) -> bool:
+        """Whether it has one of this installation's names, and delivers to this app."""
+        its_id = ResourceId(event_subscription["id"])
+        if its_id.name.lower() not in filters_for(self.config, its_id.subscription):
+            return False
+        if _target_of(event_subscription).within([self.home]):
             return True
         # Release 0.1.0 kept the queue in a given account. Then the deployment that subscribed tells.
-        subscribed = self.arm.get(deployment_id(topic.group_id, self.events_deployment)) or {}
-        intake = values_of(properties(subscribed).get("parameters")).get("intakeId", "")
-        return ResourceId(intake).within([self.home])
-
-    def _deliveries(self, topic: ResourceId) -> Iterator[tuple[ResourceId, ResourceId]]:
-        """The event subscriptions with this installation's names, each with its destination."""
-        names = filters_for(self.config, topic.subscription)
-        for name, each in event_subscriptions(self.arm.connection, topic).items():
-            if name in names:
-                destination = destination_of(properties(each))
-                yield ResourceId(each["id"]), ResourceId(destination.get("resourceId", ""))
+        subscribed = self._parameters_of(deployment_id(its_id.group_id, self.events_deployment))
+        return ResourceId(subscribed.get("intakeId", "")).within([self.home])
 
     def assignments(self, principal: str) -> Iterator[tuple[ResourceId, Grant]]:
         """The identity's assignments of this installation's custom roles. Any others are someone else's."""
@@ -164,18 +155,8 @@ class Installation:
                 yield assignment, grant
 
 
-def open_installation(
-    config_file: Path, cloud: str, home: ResourceId, network_groups: Sequence[str]
-) -> Installation:
-    """`cloud` is the one that az is set to."""
-    config = load_config(config_file)
-    if cloud != config.cloud:
-        raise ConfigError(
-            f"az is set to {cloud}, and {config_file} to {config.cloud}. "
-            f"Run `az cloud set --name {config.cloud}` and `az login`, or change `cloud`."
-        )
-    connection = Connection(CLOUDS[cloud])
-    return Installation(Arm(connection, WallClock()), as_listed_now(config, connection), home, network_groups)
+def _target_of(event_subscription: Json) -> ResourceId:
+    return ResourceId(destination_of(properties(event_subscription)).get("resourceId", ""))
 
 
 def _identity_of(topic: Json, private: bool) -> Json:

@@ -14,14 +14,7 @@ from moorings.core.errors import ConfigError
 from moorings.install.package import INFRA
 
 Bicep = Callable[[str, Path], Json]
-_FILES = {
-    "app-roles": "app-roles.bicep",
-    "access": "access.bicep",
-    "management-group-access": "management-group-access.bicep",
-    "topic-roles": "topic-roles.bicep",
-    "events": "events.bicep",
-    "no-sweep": "no-sweep.bicep",
-}
+_OTHERS = ("app-roles", "access", "management-group-access", "topic-roles", "events", "no-sweep")
 
 
 @dataclass(frozen=True)
@@ -38,13 +31,10 @@ def compile_templates(bicep: Bicep, parameters: Path | None) -> Templates:
     topic = bicep("build", INFRA / "modules/topic.bicep")
     with ThreadPoolExecutor(max_workers=3) as pool:
         app = pool.submit(_app, bicep, parameters or INFRA / "main.bicepparam")
-        others = pool.map(lambda file: bicep("build", INFRA / file), _FILES.values())
-        template, values = app.result()
-        return Templates(
-            {"app": template, "topic": topic, **dict(zip(_FILES, others, strict=True))},
-            values,
-            bool(parameters),
-        )
+        others = {name: pool.submit(bicep, "build", INFRA / f"{name}.bicep") for name in _OTHERS}
+    template, values = app.result()
+    by_name = {"app": template, "topic": topic, **{name: each.result() for name, each in others.items()}}
+    return Templates(by_name, values, bool(parameters))
 
 
 def _app(bicep: Bicep, file: Path) -> tuple[Json, Json]:

@@ -104,7 +104,7 @@ class SmokeTest:
         """What it has outside the group, however far its deployment came."""
         try:
             installation = Installation(self._arm, self._moorings.config, self._estate.group)
-            for deletion in list(outside_the_group(installation, installation.last_principal())):
+            for deletion in list(outside_the_group(installation)):
                 self._arm.delete(deletion)
         except Trouble as trouble:
             left = f"Delete the roles and event subscriptions that have {self._estate.name} in their names."

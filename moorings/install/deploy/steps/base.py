@@ -48,7 +48,5 @@ class Step(ABC):
         """The same as lines of bash, which need no Moorings. They may call the function `patiently`."""
 
 
-def outcome(status: str, step: str, resource: object, reason: str, **facts: str | int) -> Outcome:
-    return Outcome(
-        job="deploy", resource=str(resource), status=status, step=step, reason=reason, facts={**facts}
-    )
+def outcome(status: str, step: str, resource: object, reason: str) -> Outcome:
+    return Outcome(job="deploy", resource=str(resource), status=status, step=step, reason=reason)

@@ -10,7 +10,6 @@ from moorings.azure.models.base import Json
 from moorings.core import az, ids
 from moorings.core.ids import ResourceId
 from moorings.engine.outcome import Outcome
-from moorings.install.deploy.parameters import given_resources
 from moorings.install.deploy.steps.base import Stage, Step, outcome
 
 if TYPE_CHECKING:
@@ -43,15 +42,12 @@ _RIGHTS_BY_TEMPLATE = {
 class Output(NamedTuple):
     """An output of an earlier step's deployment."""
 
-    step: str
+    step: "Deployment"
     name: str
 
-    def read_into(self, variable: str, plan: "DeployPlan") -> str:
-        deployment = next(step.deployment for step in plan.steps_of(Deployment) if step.key == self.step)
-        query = f"properties.outputs.{self.name}.value"
-        show = az.command(
-            "deployment group show", deployment, name=deployment.name, query=query, output="tsv"
-        )
+    def read_into(self, variable: str) -> str:
+        source, query = self.step.deployment, f"properties.outputs.{self.name}.value"
+        show = az.command("deployment group show", source, name=source.name, query=query, output="tsv")
         return f"{variable}=$({show})"
 
 
@@ -61,7 +57,7 @@ class Deployment(Step):
     stage: Stage
     deployment: ResourceId
     template: str
-    values: Json = field(default_factory=dict)
+    values: Json
     inputs: dict[str, Output] = field(default_factory=dict)
     """The parameters that are known only once an earlier step is done."""
 
@@ -80,34 +76,25 @@ class Deployment(Step):
 
     def run(self, rollout: "Rollout") -> None:
         plan, target = rollout.plan, self.deployment
-        rollout.report(outcome("started", self.template, target, f"Deploying {self.key}."))
-        values = self.values | {
-            name: rollout.outputs[each.step][each.name] for name, each in self.inputs.items()
-        }
-        deploy = partial(rollout.arm.deploy, target, plan.location, plan.templates[self.template], values)
+        rollout.tell("started", self.template, target, f"Deploying {self.key}.")
+        inputs = {name: rollout.outputs[each.step.key][each.name] for name, each in self.inputs.items()}
+        template = plan.templates.by_name[self.template]
+        deploy = partial(rollout.arm.deploy, target, plan.location, template, self.values | inputs)
         rollout.outputs[self.key] = rollout.patiently(target, deploy)
         if self.key == APP and plan.passcode_reminder:
-            rollout.report(
-                outcome("noted", "passcode", target, f"Check the mail now. {plan.passcode_reminder}")
-            )
+            rollout.tell("noted", "passcode", target, f"Check the mail now. {plan.passcode_reminder}")
 
     def script(self, plan: "DeployPlan") -> Iterator[str]:
-        yield from (output.read_into(name, plan) for name, output in self.inputs.items())
+        yield from (output.read_into(name) for name, output in self.inputs.items())
         target, (template, parameters) = self.deployment, self.file_names
-        options = {
-            "name": target.name,
-            "template_file": template,
-            "output": "none",
-            "parameters": f"@{parameters}",
-        }
         if target.group:
-            create = az.command("deployment group create", target, **options)
-        elif not target.subscription:
-            place = {"management_group_id": target.top.name, "location": plan.location}
-            create = az.command("deployment mg create", None, **place, **options)
+            level, place = "group", {"subscription": target.subscription, "resource_group": target.group}
+        elif target.subscription:
+            level, place = "sub", {"subscription": target.subscription, "location": plan.location}
         else:
-            place = {"subscription": target.subscription, "location": plan.location}
-            create = az.command("deployment sub create", None, **place, **options)
+            level, place = "mg", {"management_group_id": target.top.name, "location": plan.location}
+        options = {"template_file": template, "output": "none", "parameters": f"@{parameters}"}
+        create = az.command(f"deployment {level} create", None, **place, name=target.name, **options)
         yield " ".join(["patiently", create, *(f'"{name}=${name}"' for name in self.inputs)])
         if self.key == APP and plan.passcode_reminder:
             yield shlex.join(["echo", plan.passcode_reminder])
@@ -119,7 +106,7 @@ def _reasons(plan: "DeployPlan", step: Deployment) -> Iterator[str]:
     match step.template:
         case "app":
             yield f"In {place.group_id}, create or update: {', '.join(_parts(plan))}."
-            for resource in given_resources(plan.parameters).values():
+            for resource in plan.given.values():
                 yield f"Use {resource}, which exists."
         case "topic":
             yield f"Create the system topic of subscription {place.subscription}, in the group {place.group}."
@@ -145,19 +132,16 @@ def _spelt(scope: ResourceId) -> str:
 
 
 def _parts(plan: "DeployPlan") -> Iterator[str]:
-    given = given_resources(plan.parameters)
     yield "a Flex Consumption app"
-    if "existingIdentityId" not in given:
+    if "existingIdentityId" not in plan.given:
         yield "its identity"
-    has_account = "existingStorageAccountId" in given
-    yield (
-        "queues, a table and a container in the given storage account"
-        if has_account
-        else "its storage account"
-    )
+    if "existingStorageAccountId" in plan.given:
+        yield "queues, a table and a container in the given storage account"
+    else:
+        yield "its storage account"
     yield "a storage account for events and dead letters"
     if plan.parameters.get("private"):
         yield "private endpoints"
-    if "existingWorkspaceId" not in given:
+    if "existingWorkspaceId" not in plan.given:
         yield "a Log Analytics workspace"
     yield "Application Insights, a workbook and alerts"

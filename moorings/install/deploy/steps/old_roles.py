@@ -13,7 +13,6 @@ from moorings.core.ids import ResourceId
 from moorings.engine.outcome import Outcome
 from moorings.hosts.storage import EVENT_QUEUE
 from moorings.install.deploy.installation import Installation
-from moorings.install.deploy.parameters import given_resources
 from moorings.install.deploy.steps.base import Stage, Step, outcome
 from moorings.install.event_delivery import principals_of, storage_used_by
 from moorings.install.event_filters import (
@@ -49,11 +48,10 @@ def old_roles(installation: Installation) -> Iterator[OldRole]:
     if not installation.last_parameters:
         return
     connection, config = installation.arm.connection, installation.config
-    own = given_resources(installation.last_parameters).get("existingStorageAccountId", installation.home)
+    own = installation.last_given.get("existingStorageAccountId", installation.home)
     # Of any type, since that release took the first.
-    for found in (
-        each for watched in watched_subscriptions(config) for each in topics_about(connection, watched)
-    ):
+    topics = (each for watched in watched_subscriptions(config) for each in topics_about(connection, watched))
+    for found in topics:
         topic = ResourceId(found["id"])
         own_names = filters_for(config, topic.subscription)
         used_by_others = {
@@ -83,14 +81,12 @@ class TakeOldRoles(Step):
 
     def run(self, rollout: "Rollout") -> None:
         for role in self.old:
-            rollout.arm.delete(role.assignment)
-            rollout.report(outcome("done", "prune", role.assignment, f"Took away {role}."))
+            rollout.take_away(role.assignment, str(role))
 
     def script(self, plan: "DeployPlan") -> Iterator[str]:
         for topic, account in dict.fromkeys((role.topic, role.account) for role in self.old):
-            own = " || ".join(
-                f"name=='{name}'" for name in filters_for(plan.installation.config, topic.subscription)
-            )
+            names = filters_for(plan.installation.config, topic.subscription)
+            own = " || ".join(f"name=='{name}'" for name in names)
             url = rest.path_of(topic, "eventSubscriptions")
             yield f"delivery=$({az.command('rest', url=url, query=f'value[?{own}]', output='json')})"
             yield f"""\

@@ -23,61 +23,45 @@ class Provider(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Register(Step):
-    """One step for all providers, because each takes a minute or more."""
+class Prepare(Step):
+    """It has only the providers and the groups that are missing."""
 
     stage = Stage.GROUPS
     providers: list[Provider]
+    groups: list[ResourceId]
+    tags: dict[str, str]
 
     def describe(self, plan: "DeployPlan") -> Iterator[Outcome]:
         for each in self.providers:
             reason = f"Register {each.namespace} in subscription {each.subscription}."
             yield outcome("planned", "register", each, reason)
+        for group in self.groups:
+            yield outcome("planned", "create-group", group, f"Create the group {group} in {plan.location}.")
 
     def rights(self) -> Iterator[tuple[ResourceId, str]]:
         for subscription, namespace in self.providers:
             yield ResourceId.of_subscription(subscription), f"{namespace}/register/action"
+        for group in self.groups:
+            yield group, "Microsoft.Resources/subscriptions/resourceGroups/write"
 
     def run(self, rollout: "Rollout") -> None:
+        # All at once, because each takes a minute or more.
         for each in self.providers:
             rollout.arm.begin_registering(*each)
         for each in self.providers:
             rollout.arm.wait_until_registered(*each)
-            rollout.report(outcome("done", "register", each, f"Registered {each.namespace}."))
+            rollout.tell("done", "register", each, f"Registered {each.namespace}.")
+        for group in self.groups:
+            rollout.arm.create_group(group, rollout.plan.location, self.tags)
+            rollout.tell("done", "create-group", group, f"Created the group {group.name}.")
 
     def script(self, plan: "DeployPlan") -> Iterator[str]:
         for subscription, namespace in self.providers:
             yield az.command("provider register --wait", subscription=subscription, namespace=namespace)
-
-
-@dataclass(frozen=True)
-class CreateGroup(Step):
-    stage = Stage.GROUPS
-    group: ResourceId
-
-    def describe(self, plan: "DeployPlan") -> Iterator[Outcome]:
-        yield outcome(
-            "planned", "create-group", self.group, f"Create the group {self.group} in {plan.location}."
-        )
-
-    def rights(self) -> Iterator[tuple[ResourceId, str]]:
-        yield self.group, "Microsoft.Resources/subscriptions/resourceGroups/write"
-
-    def run(self, rollout: "Rollout") -> None:
-        rollout.arm.create_group(self.group, rollout.plan.location, rollout.plan.group_tags)
-        rollout.report(outcome("done", "create-group", self.group, f"Created the group {self.group.name}."))
-
-    def script(self, plan: "DeployPlan") -> Iterator[str]:
-        place = {"subscription": self.group.subscription, "name": self.group.name}
-        tags = [f"{key}={value}" for key, value in plan.group_tags.items()]
-        # Creating a group that exists would replace its tags.
-        yield f"exists=$({az.command('group exists', None, **place, output='tsv')})"
-        create = az.command(
-            "group create",
-            None,
-            **place,
-            location=plan.location,
-            output="none",
-            **({"tags": tags} if tags else {}),
-        )
-        yield f'[ "$exists" = true ] || {create}'
+        tags = {"tags": [f"{key}={value}" for key, value in self.tags.items()]} if self.tags else {}
+        for group in self.groups:
+            place = {"subscription": group.subscription, "name": group.name}
+            create = az.command("group create", None, **place, location=plan.location, output="none", **tags)
+            # Creating a group that exists would replace its tags.
+            yield f"exists=$({az.command('group exists', None, **place, output='tsv')})"
+            yield f'[ "$exists" = true ] || {create}'

@@ -8,7 +8,6 @@ from urllib.parse import quote
 
 from moorings.azure.api_versions import version_for
 from moorings.core.errors import Trouble
-from moorings.core.ids import ResourceId
 from moorings.engine.outcome import Outcome
 from moorings.hosts.functions import function_names
 from moorings.install.deploy.arm import SYNC_TRIGGERS
@@ -36,12 +35,10 @@ class PublishCode(Step):
 
     def run(self, rollout: "Rollout") -> None:
         app, installation = rollout.outputs[APP]["appName"], rollout.plan.installation
-        rollout.report(outcome("started", "publish", installation.home, f"Publishing the code to {app}."))
+        rollout.tell("started", "publish", installation.home, f"Publishing the code to {app}.")
         try:
             rollout.patiently(installation.home, partial(rollout.publish, app))
-            rollout.patiently(
-                installation.home, partial(_await_functions, installation, installation.site(app))
-            )
+            rollout.patiently(installation.home, partial(_await_functions, installation, app))
         except Trouble as trouble:
             hint = f" {PRIVATE_PUBLISHING}" if rollout.plan.parameters.get("private") else ""
             raise Trouble(f"{trouble}{hint} Once that is mended, run the same command again.") from trouble
@@ -50,7 +47,7 @@ class PublishCode(Step):
         installation, version = plan.installation, version_for("Microsoft.Web/sites")
         options = shlex.join(publish_options(installation.home.subscription))
         warnings = shlex.join(word for each in PUBLISH_WARNINGS for word in ("-e", each))
-        yield Output(APP, "appName").read_into("app", plan)
+        yield Output(next(each for each in plan.deployments if each.key == APP), "appName").read_into("app")
         yield f"""\
 site={shlex.quote(quote(installation.home.text))}/providers/Microsoft.Web/sites/$app
 scratch=$(mktemp -d)
@@ -79,8 +76,9 @@ patiently publish
 patiently has_every_function"""
 
 
-def _await_functions(installation: Installation, app: ResourceId) -> None:
+def _await_functions(installation: Installation, name: str) -> None:
     """`func` syncs no triggers on Flex Consumption. While the host starts, both calls may answer 400."""
+    app = installation.in_home("Microsoft.Web/sites", name)
     lacking, causes = set(function_names(installation.config)), []
     try:
         installation.arm.sync_triggers(app)
