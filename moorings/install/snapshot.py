@@ -48,30 +48,24 @@ def take_snapshot(connection: Connection, config: Config, left_out: Callable[[st
     """
     reader = _Reader(connection, left_out)
     kinds = dict.fromkeys([*_LISTED, *(kind for spec in config.specs for kind in spec.also_lists(config))])
-    found = {ResourceId(each["id"]): each for scope in config.reach for each in reader.scope(scope, kinds)}
-    for named_resource in config.named_resources:
-        found |= {ResourceId(each["id"]): each for each in reader.outside_the_scope(named_resource)}
-    followed = {resource for resource in found if resource.is_a(*_FOLLOWED)}
-    leads = _leads([*found.values(), *({"id": each.text} for each in config.named_resources)])
+    found = [each for scope in config.reach for each in reader.scope(scope, kinds)]
+    found += [each for named in config.named_resources for each in reader.outside_the_scope(named)]
+    followed = {ResourceId(each["id"]) for each in found}
+    leads = _leads([*found, *({"id": each.text} for each in config.named_resources)])
     while new := sorted(leads - followed):
         followed.update(new)
         documents = [document for resource in new for document in reader.one(resource)]
-        found |= {ResourceId(each["id"]): each for each in documents}
+        found += documents
         leads = _leads(documents)
     named = look_up(connection, config)
     for thing in named.not_found:
         left_out(f"The {thing} was not found.")
-    zones = [each for each in config.named_resources if each.is_a(ids.DNS_ZONE)]
-    zones += [
-        zone for each in config.named_resources if each.is_a(ids.GROUP) for zone in reader.zones_in(each)
-    ]
-    rest_of_it = [
-        *(document for zone in zones for document in reader.zone(zone)),
-        *(document for vault in (*named.vaults, *named.policy_vaults) for document in reader.vault(vault)),
-        *(lock for scope in config.reach for lock in reader.locks(scope)),
-    ]
-    found |= {ResourceId(each["id"]): each for each in rest_of_it}
-    return [_without_secrets(found[resource]) for resource in sorted(found)]
+    zones = [zone for each in config.named_resources for zone in reader.zones_at(each)]
+    found += [each for zone in zones for each in reader.zone(zone)]
+    found += [each for vault in (*named.vaults, *named.policy_vaults) for each in reader.vault(vault)]
+    found += [lock for scope in config.reach for lock in reader.under(scope, LOCKS)]
+    by_id = {ResourceId(each["id"]): each for each in found}
+    return [_without_secrets(by_id[resource]) for resource in sorted(by_id)]
 
 
 class _Reader:
@@ -104,7 +98,7 @@ class _Reader:
         with self._if_allowed(f"Reading {resource.short}"):
             yield rest.call(self._connection, "GET", resource).json()
 
-    def _under(self, resource: ResourceId, path: str) -> Iterator[Json]:
+    def under(self, resource: ResourceId, path: str) -> Iterator[Json]:
         with self._if_allowed(f"Listing {path} of {resource.short}"):
             yield from rest.children(self._connection, resource, path)
 
@@ -113,18 +107,17 @@ class _Reader:
         if named.is_a(ids.NIC):
             yield from self.one(named)
         elif named.is_a(ids.GROUP):
-            yield from self._under(named, f"providers/{ids.PUBLIC_IP}")
+            yield from self.under(named, f"providers/{ids.PUBLIC_IP}")
 
-    def locks(self, scope: ResourceId) -> Iterator[Json]:
-        return self._under(scope, LOCKS)
-
-    def zones_in(self, group: ResourceId) -> Iterator[ResourceId]:
-        return (ResourceId(each["id"]) for each in self._under(group, f"providers/{ids.DNS_ZONE}"))
+    def zones_at(self, named: ResourceId) -> list[ResourceId]:
+        if named.is_a(ids.GROUP):
+            return [ResourceId(each["id"]) for each in self.under(named, f"providers/{ids.DNS_ZONE}")]
+        return [named] if named.is_a(ids.DNS_ZONE) else []
 
     def zone(self, zone: ResourceId) -> Iterator[Json]:
         yield from self.one(zone)
         for children in ("A", "AAAA", "virtualNetworkLinks"):
-            yield from self._under(zone, children)
+            yield from self.under(zone, children)
 
     def vault(self, vault: ResourceId) -> Iterator[Json]:
         """The vault and its secrets, never with their values.
@@ -147,8 +140,8 @@ class _Reader:
                 }
 
 
-def _leads(documents: Iterable[Json]) -> set[ResourceId]:
-    owners = {ResourceId("/".join(each.split("/")[:9])) for each in _ids_in(list(documents))}
+def _leads(documents: list[Json]) -> set[ResourceId]:
+    owners = {ResourceId("/".join(each.split("/")[:9])) for each in _ids_in(documents)}
     return {owner for owner in owners if owner.is_a(*_FOLLOWED)}
 
 

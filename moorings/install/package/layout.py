@@ -42,17 +42,12 @@ def copy_code(folder: Path, config: bytes) -> None:
 def _install_libraries(folder: Path) -> None:
     """With uv, because pip would choose by the markers of this machine and not those of the app."""
     target = folder / SITE_PACKAGES
-    result = subprocess.run(
-        [
-            *(find_uv_bin(), "pip", "install", "--quiet", "--python", sys.executable),
-            *("--python-version", APP_PYTHON, "--python-platform", APP_PLATFORM),
-            *("--only-binary", ":all:", "--no-deps", "--no-compile-bytecode", "--link-mode", "copy"),
-            *("--requirements", "requirements.txt", "--target", SITE_PACKAGES),
-        ],
-        cwd=folder,
-        capture_output=True,
-        encoding="utf-8",
-        errors="replace",
+    result = _run_in(
+        folder,
+        *(find_uv_bin(), "pip", "install", "--quiet", "--python", sys.executable),
+        *("--python-version", APP_PYTHON, "--python-platform", APP_PLATFORM),
+        *("--only-binary", ":all:", "--no-deps", "--no-compile-bytecode", "--link-mode", "copy"),
+        *("--requirements", "requirements.txt", "--target", SITE_PACKAGES),
     )
     if result.returncode:
         raise Trouble(
@@ -68,15 +63,15 @@ def _install_libraries(folder: Path) -> None:
 
 def _compile(folder: Path) -> None:
     """The app's files are read-only on Azure, so without this every cold start compiles what it imports."""
-    result = subprocess.run(
-        [
-            *(sys.executable, "-I", "-m", "compileall", "-q", "-d", _APP_ROOT_ON_AZURE),
-            # Bytecode that is checked against a file's time would not survive being zipped.
-            *("--invalidation-mode", "unchecked-hash", "."),
-        ],
-        cwd=folder,
-        capture_output=True,
-        text=True,
+    result = _run_in(
+        folder,
+        *(sys.executable, "-I", "-m", "compileall", "-q", "-d", _APP_ROOT_ON_AZURE),
+        # Bytecode that is checked against a file's time would not survive being zipped.
+        *("--invalidation-mode", "unchecked-hash", "."),
     )
     if result.returncode:
         raise Trouble(f"Compiling the app failed:\n{result.stdout}{result.stderr}")
+
+
+def _run_in(folder: Path, *command: str) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(command, cwd=folder, capture_output=True, encoding="utf-8", errors="replace")
