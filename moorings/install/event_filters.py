@@ -20,6 +20,11 @@ def watched_subscriptions(config: Config) -> list[str]:
     return sorted({each.subscription for each in config.scopes if filters_for(config, each.subscription)})
 
 
+def name_for_power(config: Config) -> str:
+    """That of the event subscription for power events, which only some configurations need."""
+    return f"moorings-{config.installation}-power"
+
+
 def filters_for(config: Config, subscription: str) -> dict[str, Json]:
     """The filter of each event subscription, by its name.
 
@@ -36,7 +41,7 @@ def filters_for(config: Config, subscription: str) -> dict[str, Json]:
     power = [each for each in operations if each in POWER_CHANGES]
     return {
         name: _filter([*(each for each in operations if each not in power), _GROUP_DELETE], [], groups),
-        **({f"{name}-power": _filter(power, [], groups)} if power else {}),
+        **({name_for_power(config): _filter(power, [], groups)} if power else {}),
         f"{name}-tags": _filter(list(changes_to(_TAGS)), tagged, groups),
     }
 

@@ -13,6 +13,7 @@ from moorings.install.deploy.removal import advice_on_the_group
 from moorings.install.deploy.templates import compile_templates
 from moorings.install.doctor import examine
 from moorings_sandbox import Operator
+from tests.addresses.builders import SFTP, with_options
 from tests.deploy.deployer import (
     bicep,
     event_subscriptions,
@@ -405,6 +406,26 @@ def test_removal_deletes_what_lies_outside_the_group_and_leaves_the_topic(world,
     assert "Moorings" not in json.dumps(world.cloud.roles.definitions)
     assert "az group delete" in advice_on_the_group(installation)
     assert world.writes_during(deployer.remove) == []
+
+
+def test_removal_deletes_an_event_subscription_that_the_configuration_has_outgrown(world, deployer):
+    deployer.deploy(with_options(SFTP, "failover: stopped"))
+    deployer.deploy()
+    assert any(each.endswith("-power") for each in event_subscriptions(world))
+
+    advice = advice_on_the_group(deployer.remove())
+
+    assert event_subscriptions(world) == {} and "az group delete" in advice
+
+
+def test_removal_leaves_another_installation_whose_name_ends_in_power(world, deployer):
+    deployer.deploy()
+    deployer.deploy("nics: {}\ninstallation: default-power", home=f"{HOME}-other")
+
+    deployer.remove()
+
+    left = {each.rpartition("/")[2] for each in event_subscriptions(world)}
+    assert left == {"moorings-default-power", "moorings-default-power-tags"}
 
 
 def test_the_group_is_not_to_be_deleted_while_its_topic_serves_someone_else(world, deployer):

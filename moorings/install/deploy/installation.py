@@ -14,7 +14,7 @@ from moorings.hosts.oneshot import Moorings
 from moorings.install.deploy.arm import Arm, deployment_id, values_of
 from moorings.install.deploy.parameters import ACTION_GROUP, IDENTITY, given_resources, with_one_subnet_name
 from moorings.install.event_delivery import destination_of
-from moorings.install.event_filters import event_subscriptions, filters_for, system_topic
+from moorings.install.event_filters import event_subscriptions, filters_for, name_for_power, system_topic
 from moorings.install.rights import ROLES, Grant, grants_for, look_up
 from moorings.install.rights.held import Principal
 
@@ -127,10 +127,12 @@ class Installation:
     def owns(self, event_subscription: Json) -> bool:
         """Whether it has one of this installation's names, and delivers to this app."""
         its_id = ResourceId(event_subscription["id"])
-        if its_id.name.lower() not in filters_for(self.config, its_id.subscription):
-            return False
+        name, wanted = its_id.name.lower(), filters_for(self.config, its_id.subscription)
         if _target_of(event_subscription).within([self.home]):
-            return True
+            # An earlier configuration may have needed power events, and deploying deletes nothing.
+            return name in wanted or name == name_for_power(self.config)
+        if name not in wanted:
+            return False
         # Release 0.1.0 kept the queue in a given account. Then the deployment that subscribed tells.
         subscribed = self._parameters_of(deployment_id(its_id.group_id, self.events_deployment))
         return ResourceId(subscribed.get("intakeId", "")).within([self.home])
