@@ -26,6 +26,7 @@ def load_as_the_app(config_file: Path, subscription: str) -> Config:
 
 
 def names_no_subscription(config_file: Path) -> bool:
+    """If it names none, it takes on whichever the app is in."""
     anywhere = "ffffffff-ffff-ffff-ffff-ffffffffffff"
     return load_as_the_app(config_file, anywhere).subscription == anywhere
 

@@ -47,7 +47,8 @@ class PublishCode(Step):
         installation, version = plan.installation, version_for("Microsoft.Web/sites")
         options = shlex.join(publish_options(installation.home.subscription))
         warnings = shlex.join(word for each in PUBLISH_WARNINGS for word in ("-e", each))
-        yield Output(next(each for each in plan.deployments if each.key == APP), "appName").read_into("app")
+        [app] = (each for each in plan.deployments if each.key == APP)
+        yield Output(app, "appName").read_into("app")
         yield f"""\
 site={shlex.quote(quote(installation.home.text))}/providers/Microsoft.Web/sites/$app
 scratch=$(mktemp -d)
