@@ -1,11 +1,11 @@
 """Load balancers, application gateways and their backend pools."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from moorings.azure.models.base import Json, Resource, properties, reference, references
+from moorings.azure.models.base import Json, Resource, children, properties, reference, references, sku_of
 from moorings.core import ids, marks
 from moorings.core.ids import ResourceId
 
@@ -93,12 +93,13 @@ class Pool(Resource):
     def fields_from(cls, document: Json) -> dict[str, Any]:
         pool = properties(document)
         synced = str(pool.get("syncMode")).lower() == "automatic"
+        entries = pool.get("loadBalancerBackendAddresses") or ()
         # Azure mirrors members that joined by NIC among the addresses.
         addresses = [
-            BackendAddress.from_arm(address)
-            for address in pool.get("loadBalancerBackendAddresses") or ()
-            if properties(address).get("ipAddress")
-            and not (synced or properties(address).get("networkInterfaceIPConfiguration"))
+            BackendAddress.from_arm(entry)
+            for entry in entries
+            if properties(entry).get("ipAddress")
+            and not (synced or properties(entry).get("networkInterfaceIPConfiguration"))
         ]
         firsts: dict[str | None, BackendAddress] = {}
         for address in addresses:
@@ -112,9 +113,7 @@ class Pool(Resource):
             "vnet": reference(pool, "virtualNetwork"),
             "synced": synced,
             "down": frozenset(
-                member_key(each)
-                for each in pool.get("loadBalancerBackendAddresses") or ()
-                if properties(each).get("adminState") == "Down"
+                member_key(each) for each in entries if properties(each).get("adminState") == "Down"
             ),
         }
 
@@ -137,28 +136,30 @@ class Frontend:
     """The IP version of an internal frontend. Empty for a public one, whose public IP decides that."""
     public_ip: ResourceId | None
 
-    @classmethod
-    def from_arm(cls, document: Json) -> "Frontend":
-        given = properties(document)
-        version = given.get("privateIPAddressVersion", "IPv4") if given.get("subnet") else ""
-        return cls(version, reference(given, "publicIPAddress"))
+
+def pool_rules(balancer: Json, *kinds: str) -> Iterator[tuple[ResourceId, Json]]:
+    """Each of a load balancer's rules of these kinds, once with each pool that it uses."""
+    for rule in children(balancer, *kinds):
+        pools = (reference(rule, "backendAddressPool"), *references(rule, "backendAddressPools"))
+        yield from ((pool, rule) for pool in dict.fromkeys(pools) if pool)
 
 
 def _frontends_by_pool(balancer: Json) -> dict[ResourceId, Frontend]:
     frontends = {
-        ResourceId(each.get("id", "")): Frontend.from_arm(each)
-        for each in balancer.get("frontendIPConfigurations") or ()
+        ResourceId(each.get("id", "")): Frontend(
+            version=each.get("privateIPAddressVersion", "IPv4") if each.get("subnet") else "",
+            public_ip=reference(each, "publicIPAddress"),
+        )
+        for each in children(balancer, "frontendIPConfigurations")
     }
-    kinds = ("inboundNatRules", "outboundRules", "loadBalancingRules")
     return {
-        pool: frontends[frontend]
-        for rule in (properties(each) for kind in kinds for each in balancer.get(kind) or ())
-        for pool in (reference(rule, "backendAddressPool"), *references(rule, "backendAddressPools"))
-        for frontend in (
+        pool: frontends[each]
+        for pool, rule in pool_rules(balancer, "inboundNatRules", "outboundRules", "loadBalancingRules")
+        for each in (
             reference(rule, "frontendIPConfiguration"),
             *references(rule, "frontendIPConfigurations"),
         )
-        if pool and frontend in frontends
+        if each in frontends
     }
 
 
@@ -174,20 +175,11 @@ class PoolUse:
 
 
 def _uses(balancer: Json) -> dict[ResourceId, PoolUse]:
-    uses: dict[ResourceId, PoolUse] = {}
-    for kind in ("loadBalancingRules", "outboundRules"):
-        for rule in map(properties, balancer.get(kind) or ()):
-            for pool in filter(
-                None, (reference(rule, "backendAddressPool"), *references(rule, "backendAddressPools"))
-            ):
-                use = uses.get(pool, PoolUse())
-                unprobed = use.unprobed or not rule.get("probe")
-                uses[pool] = (
-                    replace(use, outbound=True)
-                    if kind == "outboundRules"
-                    else PoolUse(not unprobed, unprobed)
-                )
-    return uses
+    spread = {pool for pool, _ in pool_rules(balancer, "loadBalancingRules")}
+    unprobed = {pool for pool, rule in pool_rules(balancer, "loadBalancingRules") if not rule.get("probe")}
+    outbound = {pool for pool, _ in pool_rules(balancer, "outboundRules")}
+    probed = spread - unprobed
+    return {pool: PoolUse(pool in probed, pool in unprobed, pool in outbound) for pool in spread | outbound}
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -205,13 +197,10 @@ class Balancer(Resource):
     @classmethod
     def fields_from(cls, document: Json) -> dict[str, Any]:
         given = properties(document)
-        placements = [
-            *(given.get("frontendIPConfigurations") or ()),
-            *(given.get("gatewayIPConfigurations") or ()),
-        ]
-        subnets = (reference(properties(placement), "subnet") for placement in placements)
+        placements = children(given, "frontendIPConfigurations", "gatewayIPConfigurations")
+        subnets = (reference(placement, "subnet") for placement in placements)
         return {
-            "sku": (document.get("sku") or {}).get("name", "Basic"),
+            "sku": sku_of(document),
             "vnet": next((subnet.parent for subnet in subnets if subnet), None),
             "frontends": _frontends_by_pool(given),
             "uses": _uses(given),

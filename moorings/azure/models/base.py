@@ -34,6 +34,15 @@ def properties(document: Json) -> Json:
     return document.get("properties") or {}
 
 
+def children(holder: Json, *keys: str) -> list[Json]:
+    """The sub-resources in these lists, each as its properties together with its `id` and `name`."""
+    return [child | properties(child) for key in keys for child in holder.get(key) or ()]
+
+
+def sku_of(document: Json, default: str = "Basic") -> str:
+    return str((document.get("sku") or {}).get("name", default))
+
+
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Resource:
     kind: ClassVar[str]

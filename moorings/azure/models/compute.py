@@ -86,12 +86,6 @@ class DataDisk:
         )
 
 
-def _managed_disks(storage: Json) -> tuple[ResourceId, ...]:
-    disks = [storage.get("osDisk") or {}, *(storage.get("dataDisks") or ())]
-    managed = [reference(disk, "managedDisk") for disk in disks if not disk.get("diffDiskSettings")]
-    return tuple(filter(None, managed))
-
-
 def _attachments(document: Json) -> tuple[Attachment, ...]:
     nics = (properties(document).get("networkProfile") or {}).get("networkInterfaces") or []
     attachments = []
@@ -152,14 +146,18 @@ class Vm(Machine):
     def fields_from(cls, document: Json) -> dict[str, Any]:
         vm = properties(document)
         storage = vm.get("storageProfile") or {}
+        os_disk = storage.get("osDisk") or {}
+        ephemeral = bool(os_disk.get("diffDiskSettings"))
+        data_disks = tuple(map(DataDisk.from_arm, storage.get("dataDisks") or ()))
+        disks = [None if ephemeral else reference(os_disk, "managedDisk"), *[each.id for each in data_disks]]
         return {
             **Machine.fields_from(document),
             "size": (vm.get("hardwareProfile") or {}).get("vmSize", ""),
             "zone": next(iter(document.get("zones") or ()), ""),
-            "data_disks": tuple(map(DataDisk.from_arm, storage.get("dataDisks") or ())),
-            "ephemeral_disk": bool((storage.get("osDisk") or {}).get("diffDiskSettings")),
+            "data_disks": data_disks,
+            "ephemeral_disk": ephemeral,
             "spot": vm.get("priority") in ("Spot", "Low"),
-            "disks": _managed_disks(storage),
+            "disks": tuple(filter(None, disks)),
             "flexible": bool(vm.get("virtualMachineScaleSet")),
         }
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from moorings.azure.models.base import Json, Resource, properties
+from moorings.azure.models.base import Json, Resource, properties, sku_of
 from moorings.core import ids
 from moorings.core.ids import ResourceId
 
@@ -24,7 +24,7 @@ class Disk(Resource):
     def fields_from(cls, document: Json) -> dict[str, Any]:
         return {
             "vm": ResourceId(document["managedBy"]) if document.get("managedBy") else None,
-            "sku": (document.get("sku") or {}).get("name", ""),
+            "sku": sku_of(document, ""),
             "zone": next(iter(document.get("zones") or ()), ""),
             "has_an_os": bool(properties(document).get("osType")),
             "is_shared": (properties(document).get("maxShares") or 1) > 1,

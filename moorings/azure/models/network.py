@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from ipaddress import ip_network
 from typing import Any, ClassVar
 
-from moorings.azure.models.base import Json, Resource, properties, reference, references
+from moorings.azure.models.base import Json, Resource, children, properties, reference, references, sku_of
 from moorings.core import ids, marks
 from moorings.core.ids import ResourceId
 from moorings.core.marks import Ownership
@@ -214,11 +214,9 @@ class Endpoint(Resource):
     @classmethod
     def fields_from(cls, document: Json) -> dict[str, Any]:
         endpoint = properties(document)
-        connections = [
-            properties(connection)
-            for key in ("privateLinkServiceConnections", "manualPrivateLinkServiceConnections")
-            for connection in endpoint.get(key) or ()
-        ]
+        connections = children(
+            endpoint, "privateLinkServiceConnections", "manualPrivateLinkServiceConnections"
+        )
         states = [
             (each.get("privateLinkServiceConnectionState") or {}).get("status", "Pending")
             for each in connections
@@ -245,8 +243,8 @@ class ZoneGroup(Resource):
 
     @classmethod
     def fields_from(cls, document: Json) -> dict[str, Any]:
-        configs = properties(document).get("privateDnsZoneConfigs") or ()
-        return {"zones": tuple(ResourceId(properties(config)["privateDnsZoneId"]) for config in configs)}
+        configs = children(properties(document), "privateDnsZoneConfigs")
+        return {"zones": tuple(ResourceId(config["privateDnsZoneId"]) for config in configs)}
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -266,7 +264,7 @@ class PublicIp(Resource):
     def fields_from(cls, document: Json) -> dict[str, Any]:
         given = properties(document)
         return {
-            "sku": (document.get("sku") or {}).get("name", "Basic"),
+            "sku": sku_of(document),
             "ip": given.get("ipAddress", ""),
             "version": given.get("publicIPAddressVersion", "IPv4"),
             "static": given.get("publicIPAllocationMethod") == "Static",

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from moorings.azure.models.balancers import Pool
-from moorings.azure.models.base import Json, Resource, properties, reference, references
+from moorings.azure.models.balancers import Pool, pool_rules
+from moorings.azure.models.base import Json, Resource, children, properties, reference, sku_of
 from moorings.core import ids
 from moorings.core.ids import ResourceId
 
@@ -41,22 +41,14 @@ class Distributor(Resource):
     """Where a gateway's requests come from."""
 
 
-def _parts(document: Json, *keys: str) -> dict[ResourceId | None, Json]:
-    return {
-        ResourceId(f"{document['id']}/{key}/{part['name']}"): {"name": part["name"], **properties(part)}
-        for key in keys
-        for part in properties(document).get(key) or ()
-    }
+def _by_id(document: Json, *keys: str) -> dict[ResourceId | None, Json]:
+    parts = ((key, part) for key in keys for part in children(properties(document), key))
+    return {ResourceId(f"{document['id']}/{key}/{part['name']}"): part for key, part in parts}
 
 
 def _protocols(rule: Json) -> tuple[str, ...]:
     protocol = rule.get("protocol", "Tcp").lower()
     return ("tcp", "udp") if protocol == "all" else (protocol,)
-
-
-def _pools(rule: Json) -> list[ResourceId]:
-    named = (reference(rule, "backendAddressPool"), *references(rule, "backendAddressPools"))
-    return list(dict.fromkeys(filter(None, named)))
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -65,50 +57,42 @@ class LoadBalancer(Distributor):
 
     @classmethod
     def fields_from(cls, document: Json) -> dict[str, Any]:
-        frontends, probes = _parts(document, "frontendIPConfigurations"), _parts(document, "probes")
-        translating = list(_parts(document, "outboundRules").values())
+        given = properties(document)
+        frontends, probes = _by_id(document, "frontendIPConfigurations"), _by_id(document, "probes")
+        translating = list(pool_rules(given, "outboundRules"))
         deliveries = []
-        for rule in _parts(document, "loadBalancingRules").values():
+        for pool, rule in pool_rules(given, "loadBalancingRules"):
             frontend = frontends.get(reference(rule, "frontendIPConfiguration"), {})
-            public = not frontend.get("subnet")
-            address = reference(frontend, "publicIPAddress") or frontend.get("privateIPAddress")
-            if public and not rule.get("disableOutboundSnat"):
-                translating.append(rule)
-            deliveries += [
-                Delivery(
-                    rule=rule["name"],
-                    pool=pool,
-                    protocols=_protocols(rule),
-                    port=rule.get("backendPort") or rule["frontendPort"],
-                    probe_port=probes.get(reference(rule, "probe"), {}).get("port"),
-                    public=public,
-                    frontend=address,
-                    frontend_port=rule.get("frontendPort", 0),
-                    floating=bool(rule.get("enableFloatingIP")),
-                )
-                for pool in _pools(rule)
-            ]
-        pools = map(Pool.from_arm, properties(document).get("backendAddressPools") or ())
+            delivery = Delivery(
+                rule=rule["name"],
+                pool=pool,
+                protocols=_protocols(rule),
+                port=rule.get("backendPort") or rule["frontendPort"],
+                probe_port=probes.get(reference(rule, "probe"), {}).get("port"),
+                public=not frontend.get("subnet"),
+                frontend=reference(frontend, "publicIPAddress") or frontend.get("privateIPAddress"),
+                frontend_port=rule.get("frontendPort", 0),
+                floating=bool(rule.get("enableFloatingIP")),
+            )
+            deliveries.append(delivery)
+            if delivery.public and not rule.get("disableOutboundSnat"):
+                translating.append((pool, rule))
+        pools = map(Pool.from_arm, given.get("backendAddressPools") or ())
         return {
             "deliveries": tuple(deliveries),
-            "standard": (document.get("sku") or {}).get("name", "Basic") != "Basic",
-            "exits": frozenset(
-                (pool, protocol)
-                for rule in translating
-                for pool in _pools(rule)
-                for protocol in _protocols(rule)
-            ),
+            "standard": sku_of(document) != "Basic",
+            "exits": frozenset((pool, each) for pool, rule in translating for each in _protocols(rule)),
             "by_ip": frozenset(pool.id for pool in pools if pool.is_ip_based),
         }
 
 
-def _gateway_routes(document: Json) -> Iterator[tuple[str, ResourceId | None, ResourceId | None]]:
+def _gateway_routes(gateway: Json) -> Iterator[tuple[str, ResourceId | None, ResourceId | None]]:
     """Each rule's name, pool and settings."""
-    rules = list(_parts(document, "requestRoutingRules", "routingRules").values())
-    for paths in _parts(document, "urlPathMaps").values():
+    rules = children(gateway, "requestRoutingRules", "routingRules")
+    for paths in children(gateway, "urlPathMaps"):
         pool = reference(paths, "defaultBackendAddressPool")
         yield paths["name"], pool, reference(paths, "defaultBackendHttpSettings")
-        rules += [{"name": each["name"], **properties(each)} for each in paths.get("pathRules") or ()]
+        rules += children(paths, "pathRules")
     for rule in rules:
         settings = reference(rule, "backendHttpSettings") or reference(rule, "backendSettings")
         yield rule["name"], reference(rule, "backendAddressPool"), settings
@@ -120,8 +104,8 @@ class ApplicationGateway(Distributor):
 
     @classmethod
     def fields_from(cls, document: Json) -> dict[str, Any]:
-        settings = _parts(document, "backendHttpSettingsCollection", "backendSettingsCollection")
-        probes, placements = _parts(document, "probes"), _parts(document, "gatewayIPConfigurations")
+        given, probes = properties(document), _by_id(document, "probes")
+        settings = _by_id(document, "backendHttpSettingsCollection", "backendSettingsCollection")
         deliveries = (
             Delivery(
                 rule=name,
@@ -130,10 +114,8 @@ class ApplicationGateway(Distributor):
                 port=settings[chosen]["port"],
                 probe_port=probes.get(reference(settings[chosen], "probe"), {}).get("port"),
             )
-            for name, pool, chosen in _gateway_routes(document)
+            for name, pool, chosen in _gateway_routes(given)
             if pool and chosen in settings
         )
-        return {
-            "deliveries": tuple(deliveries),
-            "subnet": next((reference(each, "subnet") for each in placements.values()), None),
-        }
+        subnets = (reference(each, "subnet") for each in children(given, "gatewayIPConfigurations"))
+        return {"deliveries": tuple(deliveries), "subnet": next(subnets, None)}

@@ -9,7 +9,7 @@ from moorings.core import ids
 from moorings.core.ids import ResourceId
 from moorings.engine.view import View
 from moorings.jobs.audit.faults import UNFINISHED, Fault, Unknown
-from moorings.jobs.audit.models import Nsg, PublicAddress, Vnet
+from moorings.jobs.audit.models import ListedPublicIp, Nsg, Vnet
 from moorings.jobs.audit.needs import Need
 from moorings.jobs.audit.observed import Exits, FlowEnd, Room
 from moorings.jobs.audit.occupants import free_addresses, members_for, nics_in, why_unlisted
@@ -99,10 +99,10 @@ def machine_end(
     own = read(Nsg, nic.nsg, view) if nic.nsg and nic.nsg != site.subnet.nsg else None
     nsgs = tuple(filter(None, (site.nsg, own)))
     if not nsgs and nic.main.public_ip and any(need.inbound for need in needs):
-        address = read(PublicAddress, nic.main.public_ip, view)
+        address = read(ListedPublicIp, nic.main.public_ip, view)
         if isinstance(address, Unknown):
             yield address
-        elif address.standard:
+        elif address.sku != "Basic":
             needs = [replace(need, closed_without_nsg=need.inbound) for need in needs]
     may_leave = any(not need.inbound and isinstance(need.peer, str) for need in needs)
     exits = _exits(nic, joining, site, view) if may_leave else _NO_EXITS

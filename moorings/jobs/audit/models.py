@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from moorings.azure.models.base import Json, Resource, properties, reference, references
+from moorings.azure.models.base import Json, Resource, children, properties, reference, references, sku_of
+from moorings.azure.models.network import PublicIp
 from moorings.core import ids
 from moorings.core.ids import ResourceId
 from moorings.jobs.audit.ranges import (
@@ -24,8 +25,8 @@ def _one_or_many(given: Json, one: str, many: str) -> list[str]:
     return [each for each in (given.get(one), *(given.get(many) or ())) if each]
 
 
-def _space(given: Json, key: str) -> tuple[str, ...]:
-    return tuple((given.get(key) or {}).get("addressPrefixes") or ())
+def _space(key: str, *holders: Json) -> tuple[str, ...]:
+    return tuple(each for holder in holders for each in (holder.get(key) or {}).get("addressPrefixes") or ())
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,15 +91,8 @@ def _default_rule(name: str, priority: int, source: str, destination: str) -> Ru
     def side(prefix: str) -> Side:
         return Side.from_arm({"AddressPrefix": prefix, "PortRange": "*"}, "")
 
-    return Rule(
-        name,
-        priority,
-        name.endswith("InBound"),
-        name.startswith("Allow"),
-        "*",
-        side(source),
-        side(destination),
-    )
+    inbound, allows = name.endswith("InBound"), name.startswith("Allow")
+    return Rule(name, priority, inbound, allows, "*", side(source), side(destination))
 
 
 # Every NSG has these and nobody can change them, so 10,000 NSGs share one copy.
@@ -212,27 +206,20 @@ class Vnet(Resource):
     def fields_from(cls, document: Json) -> dict[str, Any]:
         given = properties(document)
         subnets = [Subnet.from_arm(each, document["id"]) for each in given.get("subnets") or ()]
-        peerings = [
-            peering
-            for peering in map(properties, given.get("virtualNetworkPeerings") or ())
-            if peering.get("peeringState") == "Connected"
-        ]
-        own = _space(given, "addressSpace")
+        every_peering = children(given, "virtualNetworkPeerings")
+        peerings = [each for each in every_peering if each.get("peeringState") == "Connected"]
+        own = _space("addressSpace", given)
         admitted = (each for each in peerings if each.get("allowVirtualNetworkAccess", True))
         return {
             "prefixes": own,
-            "peered_prefixes": tuple(
-                each for peer in peerings for each in _space(peer, "remoteAddressSpace")
-            ),
+            "peered_prefixes": _space("remoteAddressSpace", *peerings),
             "peers": {
-                remote: addresses(*_space(peer, "remoteAddressSpace"))
+                remote: addresses(*_space("remoteAddressSpace", peer))
                 for peer in peerings
                 if (remote := reference(peer, "remoteVirtualNetwork"))
             },
             "default_nat_gateway": reference(given, "defaultPublicNatGateway"),
-            "members": addresses(
-                *own, *(each for peer in admitted for each in _space(peer, "remoteAddressSpace"))
-            ),
+            "members": addresses(*own, *_space("remoteAddressSpace", *admitted)),
             "has_gateway": any(peering.get("useRemoteGateways") for peering in peerings)
             or any(each.id.name.lower() in ("gatewaysubnet", "routeserversubnet") for each in subnets),
             "custom_dns": bool((given.get("dhcpOptions") or {}).get("dnsServers")),
@@ -266,13 +253,13 @@ class RouteTable(Resource):
 
     @classmethod
     def fields_from(cls, document: Json) -> dict[str, Any]:
-        def route(name: str, given: Json) -> Route:
+        def route(given: Json) -> Route:
             hop = given["nextHopType"].lower()
-            return Route(name, given["addressPrefix"], hop, given.get("nextHopIpAddress", ""))
+            return Route(given["name"], given["addressPrefix"], hop, given.get("nextHopIpAddress", ""))
 
         table = properties(document)
         return {
-            "routes": tuple(route(each["name"], properties(each)) for each in table.get("routes") or ()),
+            "routes": tuple(map(route, children(table, "routes"))),
             "takes_gateway_routes": not table.get("disableBgpRoutePropagation"),
         }
 
@@ -290,23 +277,16 @@ class NatGateway(Resource):
         given = properties(document)
         return {
             "has_address": bool(given.get("publicIpAddresses") or given.get("publicIpPrefixes")),
-            "sku": (document.get("sku") or {}).get("name", "Standard"),
+            "sku": sku_of(document, "Standard"),
             "zones": tuple(document.get("zones") or ()),
         }
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
-class PublicAddress(Resource):
-    kind: ClassVar[str] = ids.PUBLIC_IP
+class ListedPublicIp(PublicIp):
+    """The audit may need one for each machine, so its sweep lists them."""
+
     by_page: ClassVar[bool] = True
-
-    ip: str
-    standard: bool
-
-    @classmethod
-    def fields_from(cls, document: Json) -> dict[str, Any]:
-        sku = (document.get("sku") or {}).get("name", "Basic")
-        return {"ip": properties(document).get("ipAddress", ""), "standard": sku != "Basic"}
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)

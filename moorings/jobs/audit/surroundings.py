@@ -13,7 +13,7 @@ from moorings.engine.view import View
 from moorings.jobs.audit.balancers import ApplicationGateway, Delivery, Distributor, LoadBalancer
 from moorings.jobs.audit.config import INTERNET, LOAD_BALANCER, VIRTUAL_NETWORK
 from moorings.jobs.audit.faults import Unknown, not_found, unreadable
-from moorings.jobs.audit.models import NatGateway, Nsg, PublicAddress, RouteTable, Vnet
+from moorings.jobs.audit.models import ListedPublicIp, NatGateway, Nsg, RouteTable, Vnet
 from moorings.jobs.audit.needs import Need
 from moorings.jobs.audit.ranges import ALL_PORTS, IPV4, addresses, ports, prefix_texts
 from moorings.jobs.audit.site import Site
@@ -79,7 +79,7 @@ def distributor_of(pool: ResourceId, view: View) -> Distributor | Unknown:
 def _frontend_address(delivery: Delivery, view: View) -> str | Unknown:
     if not isinstance(delivery.frontend, ResourceId):
         return delivery.frontend or ""
-    address = read(PublicAddress, delivery.frontend, view)
+    address = read(ListedPublicIp, delivery.frontend, view)
     return address if isinstance(address, Unknown) else address.ip
 
 
