@@ -10,7 +10,8 @@ import pytest
 from moorings.core.ids import ResourceId
 from moorings.jobs.audit.filtering import Flow, Packets, stops
 from moorings.jobs.audit.models import Nsg, Vnet
-from moorings.jobs.audit.ranges import addresses, hosts, ports
+from moorings.jobs.audit.needs import Need
+from moorings.jobs.audit.ranges import addresses, ports
 from moorings.jobs.audit.site import Members, Site
 from moorings_sandbox.network.security import DEFAULT_RULES
 
@@ -132,8 +133,13 @@ def audited(rules, direction, protocol):
     listed = [{"name": str(each["priority"]), "properties": each} for each in rules]
     nsg = Nsg.from_arm({"id": f"{NETWORK}/networkSecurityGroups/n", "properties": {"securityRules": listed}})
     flow = Flow(
-        inbound=direction == "Inbound",
-        protocol=protocol.lower(),
+        need=Need(
+            inbound=direction == "Inbound",
+            protocol=protocol.lower(),
+            ports=ports(*PORTS),
+            peer="0.0.0.0/0",
+            breaks="",
+        ),
         packets=Packets(addresses(*LOCALS), addresses("0.0.0.0/0"), ports(*PORTS)),
         peer=site.peer("0.0.0.0/0"),
         site=site,
@@ -189,4 +195,4 @@ def test_the_audit_agrees_with_every_packet(seed):
     "ips", [[], ["10.0.0.4"], ["fd00::4"], ["10.0.0.5", "10.0.0.4"], ["FD00:0::4", "10.0.0.4", "10.0.0.4"]]
 )
 def test_a_machines_addresses_are_the_same_as_in_a_rule(ips):
-    assert hosts(ips) == addresses(*ips)
+    assert addresses(*ips) == addresses(*(str(ip_network(ip)) for ip in ips))

@@ -12,8 +12,8 @@ from moorings.jobs.audit.faults import UNFINISHED, Fault, Unknown
 from moorings.jobs.audit.models import ListedPublicIp, Nsg, Vnet
 from moorings.jobs.audit.needs import Need
 from moorings.jobs.audit.observed import Exits, FlowEnd, Room
-from moorings.jobs.audit.occupants import free_addresses, members_for, nics_in, why_unlisted
-from moorings.jobs.audit.ranges import Spans, hosts, union
+from moorings.jobs.audit.occupants import free_addresses, held_by, members_for, nics_in, why_unlisted
+from moorings.jobs.audit.ranges import Spans, union
 from moorings.jobs.audit.site import Site
 from moorings.jobs.audit.surroundings import distributor_of, read, site_of
 
@@ -73,7 +73,7 @@ def nic_end(
     return FlowEnd(
         site=site,
         # A NIC with no address yet could get any in its subnet.
-        addresses=hosts([each.ip for each in used if each.ip]) or site.subnet.usable,
+        addresses=held_by(used) or site.subnet.usable,
         static=all(each.static for each in used),
         needs=tuple(dict.fromkeys(needs) if len(needs) > 1 else needs),
         nsgs=nsgs,
@@ -133,9 +133,7 @@ def ends_at(wanted: Spans, seen_from: Vnet, need: Need, view: View) -> Iterator[
             yield from gaps
             if unlisted := why_unlisted(subnet, view):
                 yield unlisted
-            held = [
-                (nic, hosts([each.ip for each in nic.configurations if each.ip])) for nic in nics.values()
-            ]
+            held = [(nic, held_by(nic.configurations)) for nic in nics.values()]
             for nic, address in held:
                 for end in machine_end(nic, [need], view) if address & wanted and not nic.service else ():
                     yield replace(end, addresses=address & wanted) if isinstance(end, FlowEnd) else end

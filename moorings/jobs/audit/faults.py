@@ -3,27 +3,29 @@
 A fault does not name its machine, so that machines with the same network can share it.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from typing import ClassVar
 
 from moorings.core import az
 from moorings.core.ids import ResourceId
 from moorings.engine import plan
-from moorings.jobs.audit.models import Nsg
+from moorings.jobs.audit.models import DEFAULT_RULES, Rule
 from moorings.jobs.audit.ranges import Spans
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Opening:
     """The rule that an NSG lacks. Its priority is chosen once all that the NSG lacks is known."""
 
-    nsg: Nsg = field(compare=False)
+    nsg: ResourceId
     inbound: bool
     protocol: str
     ports: Spans
     peers: tuple[str, ...]
     """Prefixes, a service tag, or the ID of an application security group."""
-    before: int
+    before: int = DEFAULT_RULES[0].priority
+    existing: tuple[Rule, ...] = field(default=(), compare=False)
+    """The rules that the NSG has."""
 
 
 @dataclass(frozen=True)
@@ -34,12 +36,13 @@ class Fault:
     code: str
     problem: str
     remedy: str
-    culprit: ResourceId | None = field(default=None, kw_only=True)
-    rule: str = field(default="", kw_only=True)
-    breaks: str = field(default="", kw_only=True)
-    fix: str | Opening = field(default="", kw_only=True)
-    facts: tuple[tuple[str, str | float], ...] = field(default=(), kw_only=True)
-    local: Spans | None = field(default=None, kw_only=True)
+    _: KW_ONLY
+    culprit: ResourceId | None = None
+    rule: str = ""
+    breaks: str = ""
+    fix: str | Opening = ""
+    facts: tuple[tuple[str, str | float], ...] = ()
+    local: Spans | None = None
     """The local addresses that the missing NSG rule should name, if they are not simply those of the audited
     resource."""
 

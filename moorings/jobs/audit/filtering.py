@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from moorings.core.ids import ResourceId
 from moorings.jobs.audit.models import DEFAULT_RULES, Nsg, Rule, Side
+from moorings.jobs.audit.needs import Need
 from moorings.jobs.audit.ranges import EVERYWHERE, NOTHING, Spans, ports, union
 from moorings.jobs.audit.site import Extent, Members, Peer, Site
 
@@ -42,8 +43,9 @@ def without(packets: Packets, others: Iterable[Packets]) -> list[Packets]:
 
 @dataclass(frozen=True, kw_only=True)
 class Flow:
-    inbound: bool
-    protocol: str
+    """One need at one end."""
+
+    need: Need
     packets: Packets
     peer: Peer
     site: Site
@@ -55,12 +57,13 @@ class Flow:
 
 @dataclass(frozen=True)
 class Stop:
-    """Packets that `rule` denies.
+    """Packets that `rule` of `nsg` denies.
 
     If `doubt` is set, it says why the audit cannot tell whether the rule matches them.
     """
 
     packets: Packets
+    nsg: Nsg
     rule: Rule
     doubt: str = ""
 
@@ -112,7 +115,7 @@ def stops(nsg: Nsg, flow: Flow) -> Iterator[Stop]:
     """Yields the packets that the NSG denies or may deny. No packet is yielded twice."""
     pending: list[tuple[Packets, Doubts]] = [(flow.packets, {})]
     for rule in (*nsg.rules, *DEFAULT_RULES):
-        applies = rule.inbound == flow.inbound and rule.protocol in ("*", flow.protocol)
+        applies = rule.inbound == flow.need.inbound and rule.protocol in ("*", flow.need.protocol)
         if not (pending and applies and rule.destination.ports & flow.packets.ports):
             continue
         local, peer = _local(rule.local, flow), _peer(rule.peer, flow)
@@ -122,9 +125,9 @@ def stops(nsg: Nsg, flow: Flow) -> Iterator[Stop]:
         for packets, earlier in pending:
             matched, rest = packets.split(sure)
             if matched and (contrary := earlier.get(not rule.allows)):
-                yield Stop(matched, *contrary)
+                yield Stop(matched, nsg, *contrary)
             elif matched and not rule.allows:
-                yield Stop(matched, rule)
+                yield Stop(matched, nsg, rule)
             for piece in rest:
                 doubtful, clear = piece.split(possible) if possible != sure else (None, [piece])
                 undecided += [(each, earlier) for each in clear]

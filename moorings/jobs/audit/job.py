@@ -70,7 +70,7 @@ class AuditJob(Job[AuditSettings, Observed]):
             yield from (each.id for each in others if observer.selects(pool.match, each, view))
         yield from (each.id for each in others if config.machines and observer.zones_of(each, view))
         yield from (each.id for each in endpoints if observer.targets_of(each))
-        yield from (verdict_of(None, gap) for gap in gaps)
+        yield from (verdict_of(None, gap, {}) for gap in gaps)
 
     def observe(self, resource: ResourceId, view: View) -> Observed:
         return self._observer.observe(resource, view)

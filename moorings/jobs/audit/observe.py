@@ -14,7 +14,7 @@ from moorings.jobs.audit.config import AuditRule, AuditSettings
 from moorings.jobs.audit.ends import clients_in, machine_end, nic_end, room_in, site_under, subnet_end
 from moorings.jobs.audit.faults import Fault, Unknown, unreadable
 from moorings.jobs.audit.needs import Need, need_of_endpoint, needs_of
-from moorings.jobs.audit.observed import FlowEnd, Observed, Publication
+from moorings.jobs.audit.observed import FlowEnd, Observed
 from moorings.jobs.audit.surroundings import (
     Lister,
     needs_of_pool,
@@ -266,10 +266,5 @@ class Observer:
         end = nic_end(nic, site, needs, nsgs, view, routed=False)
         unlinked = link_faults(endpoint, nic, site.vnet, targets, self._config.subscription, view)
         clients, unknown_clients = clients_in(site.vnet, view)
-        publication = Publication(
-            endpoint=endpoint,
-            site=site,
-            clients=clients,
-        )
         gaps = (*unlinked, *unknown_clients)
-        return Observed(id=endpoint.id, ends=(end,), publication=publication, gaps=gaps)
+        return Observed(id=endpoint.id, ends=(end,), endpoint=endpoint, clients=clients, gaps=gaps)

@@ -54,21 +54,15 @@ class FlowEnd:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Publication:
-    endpoint: Endpoint
-    site: Site
-    clients: tuple[FlowEnd, ...]
-    """The subnets of its VNet that hold machines."""
-
-
-@dataclass(frozen=True, kw_only=True)
 class Observed:
     id: ResourceId
     ends: tuple[FlowEnd, ...] = ()
     """The resource's own ends."""
     far_ends: tuple[FlowEnd, ...] = ()
     """The other ends of its cluster's flows."""
-    publication: Publication | None = None
+    endpoint: Endpoint | None = None
+    clients: tuple[FlowEnd, ...] = ()
+    """For an endpoint: the subnets of its VNet that hold machines."""
     gaps: tuple[Fault, ...] = ()
     """What could not be read, and the faults that are in no flow."""
     exists: bool = True

@@ -2,19 +2,23 @@
 
 from collections.abc import Iterable
 
-from moorings.azure.models.network import InstanceNic, Nic
+from moorings.azure.models.network import InstanceNic, IpConfiguration, Nic
 from moorings.core import ids
 from moorings.core.ids import ResourceId
 from moorings.engine.view import View
 from moorings.jobs.audit.faults import Unknown, not_found
 from moorings.jobs.audit.models import Nsg, Subnet, SubnetUsage, Vnet
-from moorings.jobs.audit.ranges import IPV4, addresses, hosts, union
+from moorings.jobs.audit.ranges import IPV4, Spans, addresses, union
 from moorings.jobs.audit.site import Members
 from moorings.jobs.audit.surroundings import listing
 
 _NO_MEMBERS = Members()
 _ADDRESSES_IN_A_PREFIX = 16
 """A secondary IP configuration holds one address, or a /28."""
+
+
+def held_by(configurations: Iterable[IpConfiguration]) -> Spans:
+    return addresses(*[each.ip for each in configurations if each.ip])
 
 
 def why_unlisted(subnet: Subnet, view: View) -> Unknown | None:
@@ -47,9 +51,8 @@ def nics_in(subnets: Iterable[Subnet], view: View) -> tuple[dict[ResourceId, Nic
         listing(InstanceNic if home.is_a(ids.SCALE_SET) else Nic, home, view) for home in sorted(homes)
     ]
     listed = (nic for found in listings if not isinstance(found, Unknown) for nic in found)
-    return {nic.id: nic for nic in listed if nic.id in named}, [
-        each for each in listings if isinstance(each, Unknown)
-    ]
+    gaps = [each for each in listings if isinstance(each, Unknown)]
+    return {nic.id: nic for nic in listed if nic.id in named}, gaps
 
 
 def free_addresses(subnet: Subnet, wanted: int, view: View) -> int | Unknown:
@@ -70,7 +73,7 @@ def _free_addresses(subnet: Subnet, wanted: int, view: View) -> int | Unknown:
     nics, gaps = nics_in([subnet], view.by_page())
     if unseen := subnet.nics - nics.keys():
         return gaps[0] if gaps else not_found(min(unseen))
-    held = hosts([each.ip for nic in nics.values() for each in nic.configurations if each.ip])
+    held = held_by(each for nic in nics.values() for each in nic.configurations)
     return max(0, for_nics - (held & IPV4).size)
 
 
@@ -89,20 +92,15 @@ def members_for(nsgs: tuple[Nsg | Unknown, ...], vnet: Vnet, view: View) -> Memb
 def _members(vnet: Vnet, view: View) -> Members:
     subnets = vnet.subnets.values()
     seen, _ = nics_in(subnets, view)
-    held = [
-        each
-        for nic in seen.values()
-        for each in nic.configurations
-        if each.ip and each.subnet in vnet.subnets
-    ]
-    by_group: dict[ResourceId, list[str]] = {}
+    held = [each for nic in seen.values() for each in nic.configurations if each.subnet in vnet.subnets]
+    by_group: dict[ResourceId, list[IpConfiguration]] = {}
     for each in held:
         for group in each.security_groups:
-            by_group.setdefault(group, []).append(each.ip)
+            by_group.setdefault(group, []).append(each)
     unread = [subnet for subnet in subnets if subnet.nics - seen.keys()]
     unlisted = [subnet for subnet in subnets if why_unlisted(subnet, view)]
     return Members(
-        {group: addresses(*ips) for group, ips in by_group.items()},
-        union(subnet.usable for subnet in (*unread, *unlisted)) - addresses(*(each.ip for each in held)),
+        {group: held_by(members) for group, members in by_group.items()},
+        union(subnet.usable for subnet in (*unread, *unlisted)) - held_by(held),
         f"that need {ids.NIC}/read" if unread else "of a subnet that does not list them",
     )

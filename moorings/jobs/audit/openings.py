@@ -1,12 +1,13 @@
 """Turns the rules that NSGs lack into commands that can all be run, in any order."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 
 from moorings.core import az, marks
 from moorings.core.ids import ResourceId
 from moorings.jobs.audit.faults import Opening
 from moorings.jobs.audit.models import Rule
-from moorings.jobs.audit.ranges import Spans, port_texts
+from moorings.jobs.audit.ranges import port_texts
 
 _FIRST_PRIORITY, _LAST_PRIORITY = 100, 4096
 
@@ -16,32 +17,22 @@ def _side(side: str, names: Sequence[str]) -> dict[str, Sequence[str]]:
     return {f"{side}_asgs" if are_groups else f"{side}_address_prefixes": names}
 
 
-def allow_command(
-    beside: ResourceId,
-    nsg_name: str,
-    *,
-    inbound: bool,
-    protocol: str,
-    ports: Spans,
-    peers: Sequence[str],
-    local: Sequence[str],
-    priority: int,
-) -> str:
-    port_list = port_texts(ports)
+def _allow_command(opening: Opening, local: Sequence[str], priority: int) -> str:
+    inbound, peers, ports = opening.inbound, opening.peers, port_texts(opening.ports)
     # Named by what it allows, so that it replaces no other rule.
-    digest = marks.digest(*port_list, *peers, *local, length=6)
+    digest = marks.digest(*ports, *peers, *local, length=6)
     return az.command(
         "network nsg rule create",
-        beside,
-        nsg_name=nsg_name,
-        name=f"allow-{'in' if inbound else 'out'}-{protocol}-{port_list[0]}-{digest}",
+        opening.nsg,
+        nsg_name=opening.nsg.name,
+        name=f"allow-{'in' if inbound else 'out'}-{opening.protocol}-{ports[0]}-{digest}",
         priority=str(priority),
         direction="Inbound" if inbound else "Outbound",
         access="Allow",
-        protocol=protocol.capitalize(),
+        protocol=opening.protocol.capitalize(),
         **_side("source", peers if inbound else local),
         **_side("destination", local if inbound else peers),
-        destination_port_ranges=port_list,
+        destination_port_ranges=ports,
     )
 
 
@@ -73,31 +64,16 @@ def _make_room(nsg: ResourceId, rules: list[Rule], count: int) -> list[str]:
     return moves[::-1]
 
 
-def commands_for(
-    wanted: Mapping[tuple[ResourceId, Opening], Sequence[str]],
-) -> dict[tuple[ResourceId, Opening], str]:
-    """The command for each opening in each NSG.
-
-    `wanted` has the prefixes or groups that name the local machines.
-    """
+def commands_for(wanted: Mapping[Opening, Sequence[str]]) -> dict[Opening, str]:
+    """The command for each opening. `wanted` has the prefixes or groups that name the local machines."""
     lists: dict[tuple[ResourceId, bool], list[Opening]] = {}
-    for nsg, opening in sorted(wanted, key=lambda each: each[1].before):
-        lists.setdefault((nsg, opening.inbound), []).append(opening)
+    for opening in sorted(wanted, key=lambda each: each.before):
+        lists.setdefault((opening.nsg, opening.inbound), []).append(opening)
     commands = {}
     for (nsg, inbound), openings in lists.items():
-        rules = [rule for rule in openings[0].nsg.rules if rule.inbound == inbound]
+        rules = [rule for rule in openings[0].existing if rule.inbound == inbound]
         free = _free_priorities(openings, rules)
         moves = [] if free else _make_room(nsg, rules, len(openings))
-        for index, opening in enumerate(openings):
-            allow = allow_command(
-                nsg,
-                nsg.name,
-                inbound=inbound,
-                protocol=opening.protocol,
-                ports=opening.ports,
-                peers=opening.peers,
-                local=wanted[nsg, opening],
-                priority=free[index] if free else _FIRST_PRIORITY + index,
-            )
-            commands[nsg, opening] = az.chain(*moves, allow)
+        for opening, priority in zip(openings, free or itertools.count(_FIRST_PRIORITY), strict=False):
+            commands[opening] = az.chain(*moves, _allow_command(opening, wanted[opening], priority))
     return commands

@@ -4,17 +4,18 @@ There is no I/O here, and the result has findings but no steps.
 """
 
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from moorings.azure.models.network import Endpoint
 from moorings.core import az
 from moorings.jobs.audit.egress import check_way_out
-from moorings.jobs.audit.faults import Fault, Unknown
+from moorings.jobs.audit.faults import UNFINISHED, Fault, Unknown
 from moorings.jobs.audit.filtering import Flow, Packets
 from moorings.jobs.audit.models import Nsg
 from moorings.jobs.audit.needs import Need
-from moorings.jobs.audit.observed import FlowEnd, Observed, Publication
-from moorings.jobs.audit.ranges import IPV4, IPV6, Spans, ip_versions, prefix_texts
+from moorings.jobs.audit.observed import FlowEnd, Observed
+from moorings.jobs.audit.ranges import IPV4, IPV6, ip_versions, prefix_texts
 from moorings.jobs.audit.routing import check_routes
 from moorings.jobs.audit.security import check_nsgs, missing_nsg
 from moorings.jobs.audit.site import Peer, Site
@@ -25,9 +26,9 @@ FaultAtEnd = tuple[Fault, FlowEnd | None]
 def faults_of(observed: Observed) -> list[FaultAtEnd]:
     faults: list[FaultAtEnd] = [(gap, None) for gap in observed.gaps]
     faults += [(fault, end) for end in observed.ends + observed.far_ends for fault in _shared_faults(end)]
-    if observed.publication:
-        faults += [(fault, None) for fault in _publication_faults(observed.publication)]
-        faults += _client_faults(observed.publication, observed.ends[0])
+    if observed.endpoint:
+        faults += [(fault, None) for fault in _check_connection(observed.endpoint)]
+        faults += _client_faults(observed.ends[0], observed.clients)
     return faults
 
 
@@ -49,17 +50,22 @@ def _shared_faults(end: FlowEnd) -> list[Fault]:
     return faults
 
 
-def _check(need: Need, end: FlowEnd) -> Iterator[Fault]:
+def _check(need: Need, end: FlowEnd) -> list[Fault]:
+    """Each fault says what it breaks. What could not be read does not, so that it is reported only once."""
+    found = _obstacles(need, end)
+    return [each if each.code in UNFINISHED else replace(each, breaks=need.breaks) for each in found]
+
+
+def _obstacles(need: Need, end: FlowEnd) -> Iterator[Fault]:
     site, peer = end.site, end.site.peer(need.peer)
     ipv6 = not peer.addresses & IPV4
     local = (need.addressed_to or end.addresses) & (IPV6 if ipv6 else IPV4)
     if not local:
         problem = f"it has no address of the same IP version as {peer.label}"
-        yield Fault("no-address", problem, "Give it one, or correct the need's peer.", breaks=need.breaks)
+        yield Fault("no-address", problem, "Give it one, or correct the need's peer.")
         return
     flow = Flow(
-        inbound=need.inbound,
-        protocol=need.protocol,
+        need=need,
         packets=Packets(local, peer.addresses, need.ports),
         peer=peer,
         site=site,
@@ -68,13 +74,13 @@ def _check(need: Need, end: FlowEnd) -> Iterator[Fault]:
         members=end.members,
     )
     if need.closed_without_nsg and not end.nsgs and peer.addresses & site.internet:
-        yield missing_nsg(need, flow)
-    yield from check_nsgs(end.nsgs, need, flow)
+        yield missing_nsg(flow)
+    yield from check_nsgs(end.nsgs, flow)
     if end.routed:
         faults, to_internet = check_routes(site, need, peer)
         yield from faults
         leaves = to_internet and not need.inbound and peer.addresses & site.internet
-        if leaves and (fault := check_way_out(site, end.exits, need)):
+        if leaves and (fault := check_way_out(site, end.exits, need.protocol)):
             yield fault
 
 
@@ -97,8 +103,7 @@ def _check_room(site: Site, wanted: int, free: int | Unknown) -> Iterator[Fault]
         )
 
 
-def _publication_faults(publication: Publication) -> Iterator[Fault]:
-    endpoint = publication.endpoint
+def _check_connection(endpoint: Endpoint) -> Iterator[Fault]:
     if endpoint.connection != "Approved":
         yield Fault(
             "endpoint-not-approved",
@@ -109,42 +114,29 @@ def _publication_faults(publication: Publication) -> Iterator[Fault]:
         )
 
 
-def _client_faults(publication: Publication, endpoint: FlowEnd) -> Iterator[FaultAtEnd]:
+def _client_faults(endpoint: FlowEnd, clients: Sequence[FlowEnd]) -> Iterator[FaultAtEnd]:
     """Checks that machines can reach an endpoint.
 
     Its clients are unknown, so faults count only if no subnet can.
     """
-    for need in endpoint.needs:
-        if not need.any_peer or _is_open_to_a_client(publication, need, endpoint.addresses):
-            continue
-        for address in prefix_texts(endpoint.addresses):
-            outbound, stopped = replace(need, inbound=False, peer=address), []
-            for client in publication.clients:
-                # An endpoint's own /32 route beats the operator's, unless its subnet says otherwise.
-                faults = list(
-                    _check(outbound, replace(client, routed=publication.site.subnet.routes_endpoints))
-                )
-                if not faults:
-                    break
-                stopped += [(fault, client) for fault in faults]
-            else:
-                yield from stopped
+    site, subnet, versions = endpoint.site, endpoint.site.subnet, ip_versions(endpoint.addresses)
 
+    def unless_one_passes(*needs: Need) -> list[FaultAtEnd]:
+        stopped: list[FaultAtEnd] = []
+        for client in clients:
+            # An endpoint's own /32 route beats the operator's, unless its subnet says otherwise.
+            sender = replace(client, routed=subnet.routes_endpoints)
+            if not (faults := [(fault, client) for need in needs for fault in _check(need, sender)]):
+                return []
+            stopped += faults
+        return stopped
 
-def _is_open_to_a_client(publication: Publication, need: Need, wanted: Spans) -> bool:
-    """Whether some client subnet reaches the endpoint's whole subnet, in the IP versions of `wanted`.
-
-    The answer is cached, so that a subnet's endpoints need no check of their own in a network that is open.
-    """
-    site = publication.site
-    versions = ip_versions(wanted)
-
-    def faults(client: FlowEnd) -> list[Fault]:
-        sender = replace(client, routed=site.subnet.routes_endpoints)
-        peers = [Peer(site.subnet.id.short, site.subnet.addresses & each) for each in versions]
-        outbound = [replace(need, inbound=False, any_peer=False, peer=peer) for peer in peers]
-        return [fault for each in outbound for fault in _check(each, sender)]
-
-    if (need, versions) not in site.is_open:
-        site.is_open[need, versions] = not all(map(faults, publication.clients))
-    return site.is_open[need, versions] and wanted <= site.subnet.addresses
+    for need in (each for each in endpoint.needs if each.any_peer):
+        # If some client reaches all of the subnet, its endpoints need no check of their own.
+        if (need, versions) not in site.is_open:
+            whole = [Peer(subnet.id.short, subnet.addresses & each) for each in versions]
+            outbound = [replace(need, inbound=False, any_peer=False, peer=peer) for peer in whole]
+            site.is_open[need, versions] = not unless_one_passes(*outbound)
+        if not (site.is_open[need, versions] and endpoint.addresses <= subnet.addresses):
+            for address in prefix_texts(endpoint.addresses):
+                yield from unless_one_passes(replace(need, inbound=False, peer=address))

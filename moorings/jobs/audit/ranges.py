@@ -1,6 +1,6 @@
 """Sets of addresses or ports, as ranges of numbers."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from ipaddress import (
     IPv4Address,
@@ -87,25 +87,19 @@ def is_malformed(text: str) -> bool:
     return False
 
 
+def _range_of(prefix: str) -> tuple[int, int]:
+    family, offset = (AF_INET6, _V6) if ":" in prefix else (AF_INET, 0)
+    try:
+        # For one address, such as each machine has, this takes a tenth of the time.
+        first = last = int.from_bytes(inet_pton(family, prefix))
+    except OSError:
+        network = ip_network(prefix.strip(), strict=False)
+        first, last = int(network[0]), int(network[-1])
+    return offset + first, offset + last
+
+
 def addresses(*prefixes: str) -> Spans:
-    def ends(prefix: str) -> tuple[int, int]:
-        network, offset = ip_network(prefix, strict=False), _V6 if ":" in prefix else 0
-        return offset + int(network[0]), offset + int(network[-1])
-
-    return Spans.of(ends(prefix.strip()) for prefix in prefixes)
-
-
-def hosts(ips: Sequence[str]) -> Spans:
-    """The same as `addresses` for what Azure has given to NICs, in a tenth of the time for single ones."""
-    if any("/" in ip for ip in ips):
-        return addresses(*ips)
-    ranges = [(number, number) for number in map(_number, ips)]
-    return Spans(tuple(ranges)) if len(ranges) == 1 else Spans.of(ranges)
-
-
-def _number(ip: str) -> int:
-    family, offset = (AF_INET6, _V6) if ":" in ip else (AF_INET, 0)
-    return offset + int.from_bytes(inet_pton(family, ip))
+    return Spans.of(map(_range_of, prefixes))
 
 
 def ip_versions(spans: Spans) -> tuple[Spans, ...]:

@@ -1,6 +1,6 @@
 """Turns faults into outcomes. Resources that lack the same NSG rule share one fix."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping, Sequence
 
 from moorings.core.ids import ResourceId
 from moorings.engine.plan import Verdict
@@ -14,7 +14,7 @@ _ADDRESSES_IN_A_FIX = 20
 _GROUPS_IN_A_RULE = 10
 
 
-def verdict_of(subject: ResourceId | None, fault: Fault, fix: str = "") -> Verdict:
+def verdict_of(subject: ResourceId | None, fault: Fault, commands: Mapping[Opening, str]) -> Verdict:
     cause = "; ".join(filter(None, [fault.problem, fault.breaks]))
     explanation = f"{cause[0].upper()}{cause[1:]}. {fault.remedy}"
     facts = {
@@ -22,7 +22,7 @@ def verdict_of(subject: ResourceId | None, fault: Fault, fix: str = "") -> Verdi
         "rule": fault.rule,
         **dict(fault.facts),
         "breaks": fault.breaks,
-        "fix": fault.fix if isinstance(fault.fix, str) else fix,
+        "fix": fault.fix if isinstance(fault.fix, str) else commands[fault.fix],
     }
     return fault.verdict(
         fault.code,
@@ -61,16 +61,11 @@ def _local_names(opening: Opening, users: list[tuple[Fault, FlowEnd]]) -> list[s
     return _groups_of(users, ipv6) or prefix_texts(covered & (IPV6 if ipv6 else IPV4))
 
 
-def verdicts_of(found: Iterable[tuple[ResourceId, FaultAtEnd]]) -> list[tuple[ResourceId, Verdict]]:
-    faults: dict[tuple[ResourceId, Fault], None] = {}
-    users: dict[tuple[ResourceId, Opening], list[tuple[Fault, FlowEnd]]] = {}
-    for subject, (fault, end) in found:
-        faults[subject, fault] = None
+def verdicts_of(found: Sequence[tuple[ResourceId, FaultAtEnd]]) -> list[tuple[ResourceId, Verdict]]:
+    users: dict[Opening, list[tuple[Fault, FlowEnd]]] = {}
+    for _, (fault, end) in found:
         if isinstance(fault.fix, Opening) and end:
-            users.setdefault((fault.fix.nsg.id, fault.fix), []).append((fault, end))
-    commands = commands_for({key: _local_names(key[1], each) for key, each in users.items()})
-
-    def fix(fault: Fault) -> str:
-        return commands[fault.fix.nsg.id, fault.fix] if isinstance(fault.fix, Opening) else fault.fix
-
-    return [(subject, verdict_of(subject, fault, fix(fault))) for subject, fault in faults]
+            users.setdefault(fault.fix, []).append((fault, end))
+    commands = commands_for({opening: _local_names(opening, each) for opening, each in users.items()})
+    distinct = dict.fromkeys((subject, fault) for subject, (fault, _) in found)
+    return [(subject, verdict_of(subject, fault, commands)) for subject, fault in distinct]

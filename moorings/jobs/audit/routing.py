@@ -1,6 +1,5 @@
 """Where a subnet's routes take a need's packets, or the replies to them."""
 
-from dataclasses import replace
 from ipaddress import ip_network
 
 from moorings.core import az
@@ -16,10 +15,8 @@ _ROUTES_IN_A_FIX = 4
 _UNROUTED = HOST | METADATA
 
 
-def next_hops(site: Site, peer: Peer) -> list[tuple[Route, Spans]]:
-    if named := [
-        route for route in site.routes if route.prefix.lower() == peer.label.lower() and peer.opaque
-    ]:
+def _next_hops(site: Site, peer: Peer) -> list[tuple[Route, Spans]]:
+    if peer.opaque and (named := [each for each in site.routes if each.prefix.lower() == peer.label.lower()]):
         return [(named[0], peer.addresses)]
     hops, left = [], peer.addresses - _UNROUTED
     for route, reaches in site.routes_by_precedence:
@@ -31,20 +28,17 @@ def next_hops(site: Site, peer: Peer) -> list[tuple[Route, Spans]]:
 
 def check_routes(site: Site, need: Need, peer: Peer) -> tuple[list[Fault], bool]:
     """The faults, and whether any of the traffic is sent straight to the internet."""
-    if fault := _mistaken_for_local(site, need, peer):
+    if fault := _mistaken_for_local(site, peer):
         return [fault], False
     if isinstance(site.table, Unknown):
         return [site.table] if peer.addresses - _UNROUTED else [], False
-    hops = next_hops(site, peer)
+    hops = _next_hops(site, peer)
     judged = [_judge(route, part, site, need, peer) for route, part in hops]
     faults = [] if need.any_peer and None in judged else [fault for fault in judged if fault]
-    return (
-        [replace(fault, breaks=need.breaks) for fault in faults],
-        any(route.hop == "internet" for route, _ in hops),
-    )
+    return faults, any(route.hop == "internet" for route, _ in hops)
 
 
-def _mistaken_for_local(site: Site, need: Need, peer: Peer) -> Fault | None:
+def _mistaken_for_local(site: Site, peer: Peer) -> Fault | None:
     """Detects peers in an unconnected VNet whose addresses overlap this one's, so that traffic would reach
     other machines.
     """
@@ -60,7 +54,6 @@ def _mistaken_for_local(site: Site, need: Need, peer: Peer) -> Fault | None:
         f"VNet {vnet.id.short} cannot reach {peer.label}, whose addresses lead elsewhere from here",
         "If these are two clusters, give each one's rules a `clusterName`.",
         culprit=vnet.id,
-        breaks=need.breaks,
     )
 
 
