@@ -89,6 +89,14 @@ def test_a_rule_that_selects_nothing_is_not_a_pass(world):
     assert [each.code for each in audit(world, "audit: [{subnet: net/main/typo}]")] == ["not-found"]
 
 
+def test_a_rule_that_fits_only_an_endpoints_nic_is_not_a_pass(world):
+    world.endpoint("kafka")
+
+    assert [each.code for each in audit(world, needing(inbound(443), select="nic: {}"))] == [
+        "nothing-selected"
+    ]
+
+
 def test_requests_and_evaluations_do_not_grow_with_machines(world, monkeypatch):
     guard(world, rule("deny-all", 200))
     evaluations, stops = [], security.stops

@@ -54,7 +54,9 @@ class AuditJob(Job[AuditSettings, Observed]):
             if subnet := rule.subnet_id(config.subscription):
                 return [subnet]
             if match := rule.nic or rule.endpoint:
-                among: Sequence[Resource] = nics if rule.nic else endpoints
+                among: Sequence[Resource] = (
+                    [nic for nic in nics if not nic.service] if rule.nic else endpoints
+                )
                 return [each.id for each in among if match.holds(each)]
             return [each.id for each in machines if observer.selects(rule.match, each, view)]
 
