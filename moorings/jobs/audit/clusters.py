@@ -4,6 +4,7 @@ Azure filters a connection as it leaves one machine, and again as it reaches the
 an outbound need of its senders and an inbound need of its receivers. The rules say who those are.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -70,13 +71,8 @@ class Party:
         held = union(addresses(nic.main.ip) if nic and nic.main.ip else site.subnet.usable for nic in nics)
         shared = set.intersection(*(set(nic.main.security_groups if nic else ()) for nic in nics))
         machines = Machines(site.vnet.id, site.subnet.addresses & IPV4, min(shared, default=None))
-        return cls(
-            rule,
-            site,
-            inbound,
-            {each.id: each for each in members},
-            Peer(label, held & IPV4, machines=machines),
-        )
+        peer = Peer(label, held & IPV4, machines=machines)
+        return cls(rule, site, inbound, {each.id: each for each in members}, peer)
 
     def ends(self, need: Need, but: ClusterMember, view: View) -> Iterator[FlowEnd | Fault]:
         for member in self.members.values():
@@ -106,23 +102,19 @@ class Membership:
                 for inbound in (True, False):
                     if subnet := member.subnet(inbound):
                         found.setdefault((id(rule), role, inbound, subnet), (rule, []))[1].append(member)
-        self._parties: dict[tuple[Checklist, bool], list[Party]] = {}
+        self.parties: dict[tuple[Checklist, bool], list[Party]] = defaultdict(list)
+        """By role, and by whether they receive."""
         for (_, role, inbound, subnet), (rule, members) in found.items():
             site = site_of(subnet, view)
             if isinstance(site, Unknown):
                 self.gaps.append(site)
                 continue
             label = f"{ROLE_NAMES[role]} in subnet {subnet.short}"
-            self._parties.setdefault((role, inbound), []).append(
-                Party.of(label, rule, site, inbound, members)
-            )
+            self.parties[role, inbound].append(Party.of(label, rule, site, inbound, members))
         self.gaps = list(dict.fromkeys(self.gaps))
 
-    def parties(self, role: Checklist, inbound: bool) -> list[Party]:
-        return self._parties.get((role, inbound), [])
-
     def lacks_counterpart_of(self, role: Checklist) -> bool:
-        return role in COUNTERPARTS and not self.parties(COUNTERPARTS[role], inbound=True)
+        return role in COUNTERPARTS and not self.parties[COUNTERPARTS[role], True]
 
 
 def roles_of(rule: AuditRule) -> list[Checklist]:
@@ -137,9 +129,7 @@ def check_member(
     yield from cluster.gaps if view.direct else ()
     for role in roles_of(rule):
         for inbound in (True, False):
-            site = site_of(subnet, view) if (subnet := member.subnet(inbound)) else None
-            if isinstance(site, Site):
-                yield from _check_flows(member, rule, role, inbound, site, cluster, view)
+            yield from _check_flows(member, rule, role, inbound, cluster, view)
         if role in API_SERVER.senders:
             yield from _check_api_balancers(member, role, cluster, view)
         if cluster.lacks_counterpart_of(role) and not (
@@ -170,18 +160,15 @@ def _flows_of(
         if absent in others or (inbound and (flow.has_clients or rule.checklist_peer != (OWN_SUBNET,))):
             yield from ((replace(need, peer=peer), None) for peer in each_peer(rule.checklist_peer))
         for other in others:
-            yield from ((replace(need, peer=each.peer), each) for each in cluster.parties(other, not inbound))
+            yield from ((replace(need, peer=each.peer), each) for each in cluster.parties[other, not inbound])
 
 
 def _check_flows(
-    member: ClusterMember,
-    rule: AuditRule,
-    role: Checklist,
-    inbound: bool,
-    site: Site,
-    cluster: Membership,
-    view: View,
+    member: ClusterMember, rule: AuditRule, role: Checklist, inbound: bool, cluster: Membership, view: View
 ) -> Iterator[Need | FlowEnd | Fault]:
+    site = site_of(subnet, view) if (subnet := member.subnet(inbound)) else None
+    if not isinstance(site, Site):
+        return
     flows = view.once((Party, id(rule), role, inbound), lambda: list(_flows_of(role, inbound, rule, cluster)))
     flows = [(need, party) for need, party in flows if not (party and party.is_only(member))]
     # Skip a party whose machines are all within `checklistPeer`, because that need already covers them.
@@ -193,7 +180,7 @@ def _check_flows(
 
     # A sweep audits every member anyway, so it skips the far ends. Only the first member of each party checks
     # the end at `checklistPeer`.
-    parties = cluster.parties(role, inbound)
+    parties = cluster.parties[role, inbound]
     own = next((each for each in parties if each.rule is rule and member.id in each.members), None)
     swept = not view.direct
     if swept and own and member.id != next(iter(own.members)):
@@ -202,22 +189,20 @@ def _check_flows(
     for need, party in flows:
         opposite = replace(need, inbound=not inbound, peer=seen_as)
         if party is None:
-            yield from _ends_of_peer(site.peer(need.peer), need, opposite, site, view)
+            yield from _ends_of_peer(need.peer, opposite, site, view)
         elif not swept:
             yield from party.ends(opposite, member, view.by_page())
 
 
-def _ends_of_peer(
-    peer: Peer, need: Need, opposite: Need, site: Site, view: View
-) -> Iterator[FlowEnd | Fault]:
+def _ends_of_peer(peer: str | Peer, opposite: Need, site: Site, view: View) -> Iterator[FlowEnd | Fault]:
     """The far ends of a flow at `checklistPeer`.
 
     NICs are checked only if it gives their addresses. Other NICs in the subnet may block the traffic on
     purpose.
     """
-    if isinstance(need.peer, str) and is_address(need.peer):
-        yield from ends_at(peer.addresses & IPV4, site.vnet, opposite, view.by_page())
-    elif peer.addresses & site.subnet.usable:
+    if isinstance(peer, str) and is_address(peer):
+        yield from ends_at(addresses(peer) & IPV4, site.vnet, opposite, view.by_page())
+    elif site.peer(peer).addresses & site.subnet.usable:
         yield subnet_end(site, [opposite], view)
 
 
@@ -230,7 +215,7 @@ def _check_api_balancers(
         served = needs_of_pool(pool, view, API_PORT)
         if role == CONTROL_PLANE and pool in member.balancer_pools:
             yield from served
-        for party in cluster.parties(CONTROL_PLANE, inbound=True) if view.direct else ():
+        for party in cluster.parties[CONTROL_PLANE, True] if view.direct else ():
             behind = {key: each for key, each in party.members.items() if pool in each.balancer_pools}
             for need in (each for each in served if isinstance(each, Need)):
                 yield from replace(party, members=behind).ends(need, member, view.by_page())

@@ -10,7 +10,7 @@ from moorings.core import ids
 from moorings.core.ids import ResourceId
 from moorings.core.spelling import near_miss
 from moorings.jobs.endpoints.config import EndpointsSettings
-from moorings.jobs.pools.config import PoolsSettings
+from moorings.jobs.pools.config import PoolRule, PoolsSettings
 from moorings.settings import names
 from moorings.settings.base import Many, Section, Text, shaped
 from moorings.settings.match import MachineMatch, Match
@@ -124,10 +124,17 @@ class AuditRule(Section):
     def subnet_id(self, subscription: str) -> ResourceId | None:
         return names.SUBNET.id_of(self.subnet, subscription) if self.subnet else None
 
+    def selector_for(self, resource: ResourceId) -> Match | None:
+        """None if the rule is for another type of resource."""
+        if resource.is_a(ids.VM, ids.INSTANCE):
+            return self.match
+        if resource.is_a(ids.NIC):
+            return self.nic
+        return self.endpoint if resource.is_a(ids.ENDPOINT) else None
+
     def concerns(self, resource: ResourceId) -> bool:
-        if resource.is_a(ids.ENDPOINT):
-            return bool(self.endpoint and self.endpoint.may_hold(resource))
-        return resource.is_a(ids.VM, ids.INSTANCE) and bool(self.match and self.match.may_hold(resource))
+        match = None if self.nic else self.selector_for(resource)
+        return bool(match and match.may_hold(resource))
 
 
 class AuditSettings(EndpointsSettings, PoolsSettings):
@@ -136,6 +143,10 @@ class AuditSettings(EndpointsSettings, PoolsSettings):
     audit: Many[AuditRule] | None = None
     """Report what in the network would break a machine. With no rules, it checks only what the configured
     pools and endpoints need."""
+
+    @property
+    def active_pools(self) -> list[PoolRule]:
+        return [rule for rule in self.pools if not rule.retired]
 
     @property
     def audited_subnets(self) -> list[ResourceId]:

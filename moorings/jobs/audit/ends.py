@@ -11,8 +11,8 @@ from moorings.engine.view import View
 from moorings.jobs.audit.faults import UNFINISHED, Fault, Unknown
 from moorings.jobs.audit.models import ListedPublicIp, Nsg, Vnet
 from moorings.jobs.audit.needs import Need
-from moorings.jobs.audit.observed import Exits, FlowEnd, Room
-from moorings.jobs.audit.occupants import free_addresses, held_by, members_for, nics_in, why_unlisted
+from moorings.jobs.audit.observed import Exits, FlowEnd
+from moorings.jobs.audit.occupants import held_by, members_for, nics_in, room_in, why_unlisted
 from moorings.jobs.audit.ranges import Spans, union
 from moorings.jobs.audit.site import Site
 from moorings.jobs.audit.surroundings import distributor_of, read, site_of
@@ -26,7 +26,7 @@ def site_under(nic: Nic, view: View) -> Site | Unknown:
     return site_of(subnet, view)
 
 
-def subnet_end(site: Site, needs: Sequence[Need], view: View) -> FlowEnd:
+def subnet_end(site: Site, needs: Sequence[Need], view: View, free: int = 0) -> FlowEnd:
     nsgs = (site.nsg,) if site.nsg else ()
     return FlowEnd(
         site=site,
@@ -34,11 +34,8 @@ def subnet_end(site: Site, needs: Sequence[Need], view: View) -> FlowEnd:
         needs=tuple(dict.fromkeys(needs)),
         nsgs=nsgs,
         members=members_for(nsgs, site.vnet, view),
+        room=room_in(site.subnet, free, view),
     )
-
-
-def room_in(site: Site, wanted: int, view: View) -> Room | None:
-    return Room(wanted, free_addresses(site.subnet, wanted, view)) if wanted else None
 
 
 def clients_in(vnet: Vnet, view: View) -> tuple[tuple[FlowEnd, ...], tuple[Unknown, ...]]:
@@ -80,7 +77,7 @@ def nic_end(
         members=members_for(nsgs, site.vnet, view),
         exits=exits,
         routed=routed,
-        room=room_in(site, free, view),
+        room=room_in(site.subnet, free, view),
         groups=frozenset(main.security_groups),
         ipv6_groups=frozenset(
             [group for each in used if each.version == "IPv6" for group in each.security_groups]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from moorings.azure.models.network import Endpoint, Nic
+from moorings.azure.models.network import Nic
 from moorings.core import ids
 from moorings.core.errors import Trouble
 from moorings.core.ids import ResourceId
@@ -10,33 +10,24 @@ from moorings.engine.explanation import Remark, RuleCheck
 from moorings.engine.mismatches import check_rule
 from moorings.engine.view import View
 from moorings.jobs.audit.config import AuditSettings
-from moorings.jobs.audit.observe import Observer
+from moorings.jobs.audit.selection import model_of, selects
 from moorings.kubernetes.nodes import Nodes
 
 _PURPOSE = "check its network"
 
 
-def explain(resource: ResourceId, config: AuditSettings, observer: Observer, view: View) -> Iterator[Remark]:
+def explain(resource: ResourceId, config: AuditSettings, view: View) -> Iterator[Remark]:
     """A rule for another type of resource is left out."""
-    for number, rule in enumerate(observer.rules):
+    for number, rule in enumerate(config.audit or ()):
         name = f"audit[{number}]"
         if resource.is_a(ids.SUBNET) and (subnet := rule.subnet_id(config.subscription)):
-            yield RuleCheck(
-                name,
-                _PURPOSE,
-                subnet == resource,
-                [] if subnet == resource else [f"it is for {subnet.short}"],
-            )
-        elif resource.is_a(ids.NIC) and rule.nic and (nic := view.read(Nic, resource)):
-            if nic.service:
-                yield RuleCheck(name, _PURPOSE, False, [f"it is part of {nic.service.short}"])
+            reasons = [] if subnet == resource else [f"it is for {subnet.short}"]
+            yield RuleCheck(name, _PURPOSE, not reasons, reasons)
+        elif (match := rule.selector_for(resource)) and (found := view.read(model_of(resource), resource)):
+            selected = selects(match, found, view)
+            if isinstance(found, Nic) and found.service:
+                yield RuleCheck(name, _PURPOSE, False, [f"it is part of {found.service.short}"])
             else:
-                yield from check_rule(name, _PURPOSE, rule.nic.holds(nic), rule.nic, nic)
-        elif resource.is_a(ids.ENDPOINT) and rule.endpoint and (endpoint := view.read(Endpoint, resource)):
-            holds = rule.endpoint.holds(endpoint)
-            yield from check_rule(name, _PURPOSE, holds, rule.endpoint, endpoint)
-        elif resource.is_a(ids.VM, ids.INSTANCE) and rule.match and (machine := view.machine(resource)):
-            selected = observer.selects(rule.match, machine, view)
-            matches = None if isinstance(selected, Trouble) else selected
-            nodes = view.nodes() if rule.match.needs_node else Nodes({}, {})
-            yield from check_rule(name, _PURPOSE, matches, rule.match, machine, nodes)
+                matches = None if isinstance(selected, Trouble) else selected
+                nodes = view.nodes() if match.needs_node else Nodes({}, {})
+                yield from check_rule(name, _PURPOSE, matches, match, found, nodes)

@@ -3,8 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from moorings.azure.models.base import Resource
-from moorings.azure.models.network import Endpoint, Nic
 from moorings.core import ids
 from moorings.core.ids import ResourceId
 from moorings.engine.explanation import Remark
@@ -14,14 +12,14 @@ from moorings.engine.plan import Plan, Verdict
 from moorings.engine.runtime import Runtime
 from moorings.engine.spec import Spec
 from moorings.engine.view import View
-from moorings.jobs.audit.config import AuditRule, AuditSettings
+from moorings.jobs.audit.config import AuditSettings
 from moorings.jobs.audit.explain import explain
 from moorings.jobs.audit.faults import Unknown, not_found
 from moorings.jobs.audit.observe import Observer
 from moorings.jobs.audit.observed import Observed
 from moorings.jobs.audit.plan import FaultAtEnd, faults_of
 from moorings.jobs.audit.report import verdict_of, verdicts_of
-from moorings.jobs.audit.surroundings import Lister
+from moorings.jobs.audit.selection import survey
 
 
 @dataclass(frozen=True)
@@ -42,37 +40,8 @@ class AuditJob(Job[AuditSettings, Observed]):
         return resource.is_a(ids.VM, ids.INSTANCE, ids.ENDPOINT) and resource.within(self.config.scopes)
 
     def survey(self, view: View) -> Iterator[ResourceId | Verdict]:
-        config, observer, lister = self.config, self._observer, Lister(view)
-        has_machines = observer.pools or config.machines or any(rule.match for rule in observer.rules)
-        machines = lister.machines(config.scopes) if has_machines else []
-        nics = lister.listed(Nic, config.reach) if any(rule.nic for rule in observer.rules) else []
-        has_endpoints = config.endpoints or any(rule.endpoint for rule in observer.rules)
-        endpoints = lister.listed(Endpoint, config.scopes) if has_endpoints else []
-        gaps = lister.gaps
-
-        def chosen_by(rule: AuditRule) -> list[ResourceId]:
-            if subnet := rule.subnet_id(config.subscription):
-                return [subnet]
-            if match := rule.nic or rule.endpoint:
-                among: Sequence[Resource] = (
-                    [nic for nic in nics if not nic.service] if rule.nic else endpoints
-                )
-                return [each.id for each in among if match.holds(each)]
-            return [each.id for each in machines if observer.selects(rule.match, each, view)]
-
-        named: set[str] = set()
-        for index, rule in enumerate(observer.rules):
-            yield from (chosen := chosen_by(rule))
-            named.update([each.key for each in chosen])
-            if not chosen and not any(gap.code == "unreadable" for gap in gaps):
-                problem = f"rule audit[{index}] selects nothing, so its needs were not checked"
-                gaps.append(Unknown("nothing-selected", problem, "Correct it, or audit a `subnet:` instead."))
-        others = [each for each in machines if each.id.key not in named]
-        for pool in observer.pools:
-            yield from (each.id for each in others if observer.selects(pool.match, each, view))
-        yield from (each.id for each in others if config.machines and observer.zones_of(each, view))
-        yield from (each.id for each in endpoints if observer.targets_of(each))
-        yield from (verdict_of(None, gap, {}) for gap in gaps)
+        for each in survey(self.config, view):
+            yield verdict_of(None, each, {}) if isinstance(each, Unknown) else each
 
     def observe(self, resource: ResourceId, view: View) -> Observed:
         return self._observer.observe(resource, view)
@@ -82,7 +51,7 @@ class AuditJob(Job[AuditSettings, Observed]):
         return [verdict for _, verdict in verdicts_of(found)] if found else []
 
     def explain(self, resource: ResourceId, view: View) -> Iterator[Remark]:
-        return explain(resource, self.config, self._observer, view)
+        return explain(resource, self.config, view)
 
     def review(self, resources: Sequence[ResourceId], view: View) -> AuditResult:
         """These resources, or the whole scope, as one report whose fixes do not collide."""
@@ -94,7 +63,7 @@ class AuditJob(Job[AuditSettings, Observed]):
             observed = self.observe(subject, view)
             audited += bool(observed.ends)
             found += [(subject, each) for each in faults_of(observed)]
-            if resources and not observed.audited:
+            if resources and not (observed.ends or observed.gaps):
                 unasked = Unknown("nothing-selected", "no rule selects it", "Give it needs under `audit:`.")
                 found.append((subject, (unasked if observed.exists else not_found(subject), None)))
         return AuditResult(

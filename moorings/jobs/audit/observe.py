@@ -1,7 +1,6 @@
 """Finds what a machine, a NIC, a subnet or an endpoint needs, and reads where it sits."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
 
 from moorings.azure.models.compute import Machine
 from moorings.azure.models.network import Endpoint, Nic, nic_model
@@ -11,33 +10,32 @@ from moorings.core.ids import ResourceId
 from moorings.engine.view import View
 from moorings.jobs.audit.clusters import ClusterMember, Membership, check_member, roles_of
 from moorings.jobs.audit.config import AuditRule, AuditSettings
-from moorings.jobs.audit.ends import clients_in, machine_end, nic_end, room_in, site_under, subnet_end
+from moorings.jobs.audit.ends import clients_in, machine_end, nic_end, site_under, subnet_end
 from moorings.jobs.audit.faults import Fault, Unknown, unreadable
 from moorings.jobs.audit.needs import Need, need_of_endpoint, needs_of
 from moorings.jobs.audit.observed import FlowEnd, Observed
-from moorings.jobs.audit.surroundings import (
-    Lister,
-    needs_of_pool,
-    read,
-    site_of,
-)
+from moorings.jobs.audit.selection import Candidates, model_of, selects, targets_of, zones_of
+from moorings.jobs.audit.surroundings import needs_of_pool, read, site_of
 from moorings.jobs.audit.zones import link_faults
-from moorings.jobs.endpoints.config import DnsTarget, EndpointRule, PrivateLinkTarget, TargetConfig
+from moorings.jobs.pools.config import PoolRule
 from moorings.machines.state import serving_nic
-from moorings.settings.match import Match
 
 
-@dataclass(frozen=True, kw_only=True)
 class _Asked:
-    """What the audit's rules and the pools ask of a machine. All that the same rules select share one."""
+    """What some audit rules and pools ask of a resource. All that the same ones select share one."""
 
-    rules: Sequence[AuditRule]
-    needs: Sequence[Need]
-    free_addresses: int
-    pools: tuple[ResourceId, ...]
-    joined_by_nic: Sequence[ResourceId]
-    needs_of_pools: Sequence[Need]
-    gaps: Sequence[Unknown]
+    def __init__(
+        self, rules: list[AuditRule], pools: list[PoolRule], gaps: list[Unknown], view: View
+    ) -> None:
+        self.rules = rules
+        self.rules_with_roles = [rule for rule in rules if roles_of(rule)]
+        self.needs = [need for rule in rules for need in needs_of(rule)]
+        self.free_addresses = max((rule.free_addresses for rule in rules), default=1)
+        self.pools = tuple(rule.pool for rule in pools)
+        self.joined_by_nic = [rule.pool for rule in pools if rule.by != "ip"]
+        implied = [each for pool in self.pools for each in needs_of_pool(pool, view)]
+        self.needs_of_pools = _only_needs(implied)
+        self.gaps = gaps + [each for each in implied if isinstance(each, Unknown)]
 
 
 def _observed(
@@ -64,71 +62,83 @@ def _nodes_unknown(trouble: Trouble) -> Unknown:
     return Unknown("unreadable", problem, "Let the audit list the cluster's nodes.")
 
 
+def _as_member(machine: Machine, pools: tuple[ResourceId, ...], view: View) -> ClusterMember | Unknown | None:
+    """A machine receives on its stable NIC if it has one, and sends from its primary NIC."""
+    nics: dict[ResourceId, Nic] = {}
+    for each in machine.nics:
+        nic = read(nic_model(each), each, view)
+        if isinstance(nic, Unknown):
+            return nic
+        nics[each] = nic
+    if (primary_id := machine.primary_nic) is None:
+        return None
+    primary = nics[primary_id]
+    return ClusterMember(machine.id, serving_nic(machine, nics) or primary, primary, pools)
+
+
 class Observer:
     def __init__(self, config: AuditSettings) -> None:
         self._config = config
-        self.rules = config.audit or ()
-        self.pools = [rule for rule in config.pools if not rule.retired]
-        self._needs = {id(rule): tuple(needs_of(rule)) for rule in self.rules}
-        self._has_clusters = any(map(roles_of, self.rules))
+        self._rules = config.audit or ()
+        self._pools = config.active_pools
 
     def observe(self, resource: ResourceId, view: View) -> Observed:
         if resource.is_a(ids.SUBNET):
             return self._subnet(resource, view)
         try:
-            if resource.is_a(ids.ENDPOINT):
-                if endpoint := view.read(Endpoint, resource):
-                    return self._endpoint(endpoint, view)
-            elif resource.is_a(ids.NIC):
-                if nic := view.read(Nic, resource):
-                    return self._nic(nic, view)
-            elif (machine := view.machine(resource)) and not machine.deleting:
-                return self._machine(machine, view)
+            found = view.read(model_of(resource), resource)
         except Denied:
-            kind = next(each for each in (ids.ENDPOINT, ids.NIC, ids.VM, ids.INSTANCE) if resource.is_a(each))
-            return _observed(resource, [unreadable(kind, resource.group_id)])
+            return _observed(resource, [unreadable(model_of(resource).kind, resource.group_id)])
+        if isinstance(found, Machine) and not found.deleting:
+            return self._machine(found, view)
+        if isinstance(found, Nic):
+            return self._nic(found, view)
+        if isinstance(found, Endpoint):
+            return self._endpoint(found, view)
         return Observed(id=resource, exists=False)
 
-    def _needs_in(self, rules: Iterable[AuditRule]) -> list[Need]:
-        return [need for rule in rules for need in self._needs[id(rule)]]
+    def _asked(
+        self, audit: Sequence[bool | Trouble], view: View, pooled: Sequence[bool | Trouble] = ()
+    ) -> _Asked:
+        """Takes whether each rule, and each pool, selects the resource."""
 
-    def selects(self, match: Match | None, machine: Machine, view: View) -> bool | Trouble:
-        if match and not match.needs_node:
-            return match.holds(machine)
-        if match is None or not match.may_hold(machine.id):
-            return False
-        nodes = view.nodes()
-        if isinstance(nodes, Trouble):
-            return nodes
-        return match.holds(machine, nodes.by_machine.get(machine.id))
+        def work_out() -> _Asked:
+            rules = [rule for rule, selected in zip(self._rules, audit, strict=True) if selected is True]
+            pools = [rule for rule, selected in zip(self._pools, pooled, strict=False) if selected is True]
+            undecided = [_nodes_unknown(each) for each in (*audit, *pooled) if isinstance(each, Trouble)]
+            return _Asked(rules, pools, undecided, view)
+
+        return view.once((self, *audit, *pooled), work_out)
 
     def _subnet(self, subnet: ResourceId, view: View) -> Observed:
-        rules = [rule for rule in self.rules if rule.subnet_id(self._config.subscription) == subnet]
         site = site_of(subnet, view)
         if isinstance(site, Unknown):
             return _observed(subnet, [site])
-        free = max((rule.free_addresses for rule in rules), default=1)
-        beyond = self._in_clusters(ClusterMember(subnet), rules, view)
-        end = subnet_end(site, self._needs_in(rules) + _only_needs(beyond), view)
-        return _observed(subnet, [replace(end, room=room_in(site, free, view))], beyond)
+        asked = self._asked(
+            [rule.subnet_id(self._config.subscription) == subnet for rule in self._rules], view
+        )
+        beyond = self._in_clusters(ClusterMember(subnet), asked, view)
+        end = subnet_end(site, asked.needs + _only_needs(beyond), view, asked.free_addresses)
+        return _observed(subnet, [end], beyond)
 
     def _nic(self, nic: Nic, view: View) -> Observed:
-        rules = [rule for rule in self.rules if rule.nic and rule.nic.holds(nic)]
-        if not rules or nic.service:
+        asked = self._asked([selects(rule.nic, nic, view) for rule in self._rules], view)
+        if not asked.rules:
             return Observed(id=nic.id)
-        free = max(rule.free_addresses for rule in rules)
-        beyond = self._in_clusters(ClusterMember(nic.id, nic, nic), rules, view)
-        needs = self._needs_in(rules) + _only_needs(beyond)
-        return _observed(nic.id, [*machine_end(nic, needs, view, free=free)], beyond)
+        beyond = self._in_clusters(ClusterMember(nic.id, nic, nic), asked, view)
+        needs = asked.needs + _only_needs(beyond)
+        return _observed(nic.id, [*machine_end(nic, needs, view, free=asked.free_addresses)], beyond)
 
     def _machine(self, machine: Machine, view: View) -> Observed:
-        asked = self._asked_of(machine, view)
+        audit = [selects(rule.match, machine, view) for rule in self._rules]
+        pooled = [] if machine.tags.ignored else [selects(rule.match, machine, view) for rule in self._pools]
+        asked = self._asked(audit, view, pooled)
         parts: list[FlowEnd | Fault] = [*asked.gaps, *self._link_faults(machine, view)]
-        member = self._member(machine, asked.pools, view) if asked.rules or asked.pools else None
+        member = _as_member(machine, asked.pools, view) if asked.rules or asked.pools else None
         if not (isinstance(member, ClusterMember) and member.receives_on and member.sends_from):
             return _observed(machine.id, [*parts, member] if isinstance(member, Unknown) else parts)
         serving, primary = member.receives_on, member.sends_from
-        beyond = self._in_clusters(member, asked.rules, view) if self._has_clusters else ()
+        beyond = self._in_clusters(member, asked, view)
         wanted = [*asked.needs, *_only_needs(beyond), *asked.needs_of_pools]
         if serving is primary:
             parts += machine_end(primary, wanted, view, asked.joined_by_nic, asked.free_addresses)
@@ -138,18 +148,8 @@ class Observer:
                 parts += machine_end(nic, needs, view, free=asked.free_addresses)
         return _observed(machine.id, parts, beyond)
 
-    def zones_of(self, machine: Machine, view: View) -> list[DnsTarget]:
-        """Those that Moorings is asked to publish it in."""
-        return [
-            target
-            for rule in self._config.machines
-            for target in rule.publish
-            if isinstance(target, DnsTarget) and not (rule.retired or target.retired or machine.tags.ignored)
-            if self.selects(rule.match, machine, view) is True
-        ]
-
     def _link_faults(self, machine: Machine, view: View) -> Iterable[Fault]:
-        if not ((targets := self.zones_of(machine, view)) and (nic_id := machine.primary_nic)):
+        if not ((targets := zones_of(machine, self._config, view)) and (nic_id := machine.primary_nic)):
             return ()
         if isinstance(nic := read(nic_model(nic_id), nic_id, view), Unknown):
             return [nic]
@@ -157,103 +157,42 @@ class Observer:
             return [site]
         return link_faults(machine, nic, site.vnet, targets, self._config.subscription, view)
 
-    def _asked_of(self, machine: Machine, view: View) -> _Asked:
-        audit = [self.selects(rule.match, machine, view) for rule in self.rules]
-        pooled = (
-            [] if machine.tags.ignored else [self.selects(rule.match, machine, view) for rule in self.pools]
-        )
-
-        def work_out() -> _Asked:
-            rules = [rule for rule, selected in zip(self.rules, audit, strict=True) if selected is True]
-            pools = [rule for rule, selected in zip(self.pools, pooled, strict=False) if selected is True]
-            implied = [each for rule in pools for each in needs_of_pool(rule.pool, view)]
-            undecided = [_nodes_unknown(each) for each in (*audit, *pooled) if isinstance(each, Trouble)]
-            return _Asked(
-                rules=rules,
-                needs=self._needs_in(rules),
-                free_addresses=max((rule.free_addresses for rule in rules), default=1),
-                pools=tuple(rule.pool for rule in pools),
-                joined_by_nic=[rule.pool for rule in pools if rule.by != "ip"],
-                needs_of_pools=_only_needs(implied),
-                gaps=[*undecided, *(each for each in implied if isinstance(each, Unknown))],
-            )
-
-        return view.once((self, *audit, *pooled), work_out)
-
-    def _pools_of(self, machine: Machine, view: View) -> tuple[ResourceId, ...]:
-        rules = () if machine.tags.ignored else self.pools
-        return tuple(rule.pool for rule in rules if self.selects(rule.match, machine, view) is True)
-
-    def _member(
-        self, machine: Machine, pools: tuple[ResourceId, ...], view: View
-    ) -> ClusterMember | Unknown | None:
-        """The machine as a cluster member.
-
-        It receives on its stable NIC if it has one, and sends from its primary NIC.
-        """
-        nics: dict[ResourceId, Nic] = {}
-        for each in machine.nics:
-            nic = read(nic_model(each), each, view)
-            if isinstance(nic, Unknown):
-                return nic
-            nics[each] = nic
-        if (primary_id := machine.primary_nic) is None:
-            return None
-        primary = nics[primary_id]
-        return ClusterMember(machine.id, serving_nic(machine, nics) or primary, primary, pools)
-
-    def _in_clusters(
-        self, member: ClusterMember, rules: Iterable[AuditRule], view: View
-    ) -> list[Need | FlowEnd | Fault]:
+    def _in_clusters(self, member: ClusterMember, asked: _Asked, view: View) -> list[Need | FlowEnd | Fault]:
         return [
             each
-            for rule in rules
-            if roles_of(rule)
+            for rule in asked.rules_with_roles
             for each in check_member(member, rule, self._membership(rule.cluster_name, view.by_page()), view)
         ]
 
     def _membership(self, cluster: str, view: View) -> Membership:
-        rules = (rule for rule in self.rules if rule.cluster_name == cluster and roles_of(rule))
+        rules = (rule for rule in self._rules if rule.cluster_name == cluster and roles_of(rule))
         selected = ((rule, each) for rule in rules for each in self._selected_by(rule, view))
         return view.once((Membership, cluster), lambda: Membership(selected, view))
 
     def _selected_by(self, rule: AuditRule, view: View) -> Iterator[ClusterMember | Unknown]:
-        config, lister = self._config, Lister(view)
-        if subnet := rule.subnet_id(config.subscription):
+        candidates = Candidates(self._config, view)
+        if subnet := rule.subnet_id(self._config.subscription):
             yield ClusterMember(subnet)
         elif rule.nic:
-            nics = (nic for nic in lister.listed(Nic, config.reach) if not nic.service)
-            yield from (ClusterMember(nic.id, nic, nic) for nic in nics if rule.nic.holds(nic))
+            nics = (nic for nic in candidates.nics if selects(rule.nic, nic, view))
+            yield from (ClusterMember(nic.id, nic, nic) for nic in nics)
         else:
-            for machine in lister.machines(config.scopes):
-                selected = not machine.deleting and self.selects(rule.match, machine, view)
+            for machine in candidates.machines:
+                selected = not machine.deleting and selects(rule.match, machine, view)
                 if isinstance(selected, Trouble):
                     yield _nodes_unknown(selected)
-                elif selected and (member := self._member(machine, self._pools_of(machine, view), view)):
+                elif selected and (member := _as_member(machine, self._pools_of(machine, view), view)):
                     yield member
-        yield from lister.gaps
+        yield from candidates.gaps
 
-    def targets_of(self, endpoint: Endpoint) -> list[TargetConfig]:
-        """Where Moorings is asked to publish it."""
-        return [
-            target
-            for rule in self._config.endpoints
-            if not (rule.retired or endpoint.tags.ignored) and rule.match.holds(endpoint)
-            for target in rule.publish
-            if not target.retired and (endpoint.connection == "Approved" or self._takes_any(rule, target))
-        ]
-
-    def _takes_any(self, rule: EndpointRule, target: TargetConfig) -> bool:
-        """Whether the target gets an endpoint that is not approved."""
-        if isinstance(target, DnsTarget):
-            return not all(map(rule.needs_approval, target.zones(self._config.subscription)))
-        is_a_hub = isinstance(target, PrivateLinkTarget)
-        return not (is_a_hub if rule.require_approved is None else rule.require_approved)
+    def _pools_of(self, machine: Machine, view: View) -> tuple[ResourceId, ...]:
+        rules = () if machine.tags.ignored else self._pools
+        return tuple(rule.pool for rule in rules if selects(rule.match, machine, view) is True)
 
     def _endpoint(self, endpoint: Endpoint, view: View) -> Observed:
-        rules = [rule for rule in self.rules if rule.endpoint and rule.endpoint.holds(endpoint)]
-        targets = self.targets_of(endpoint)
-        if not ((rules or targets) and endpoint.nics):
+        asked = self._asked([selects(rule.endpoint, endpoint, view) for rule in self._rules], view)
+        targets = targets_of(endpoint, self._config)
+        if not ((asked.rules or targets) and endpoint.nics):
             return Observed(id=endpoint.id)
         nic = read(Nic, endpoint.nics[0], view)
         if isinstance(nic, Unknown):
@@ -261,7 +200,7 @@ class Observer:
         site = site_under(nic, view)
         if isinstance(site, Unknown):
             return _observed(endpoint.id, [site])
-        needs = self._needs_in(rules) or [need_of_endpoint(endpoint.part)]
+        needs = asked.needs or [need_of_endpoint(endpoint.part)]
         nsgs = (site.nsg,) if site.nsg and site.subnet.filters_endpoints else ()
         end = nic_end(nic, site, needs, nsgs, view, routed=False)
         unlinked = link_faults(endpoint, nic, site.vnet, targets, self._config.subscription, view)

@@ -66,7 +66,3 @@ class Observed:
     gaps: tuple[Fault, ...] = ()
     """What could not be read, and the faults that are in no flow."""
     exists: bool = True
-
-    @property
-    def audited(self) -> bool:
-        return bool(self.ends or self.gaps)

@@ -8,6 +8,7 @@ from moorings.core.ids import ResourceId
 from moorings.engine.view import View
 from moorings.jobs.audit.faults import Unknown, not_found
 from moorings.jobs.audit.models import Nsg, Subnet, SubnetUsage, Vnet
+from moorings.jobs.audit.observed import Room
 from moorings.jobs.audit.ranges import IPV4, Spans, addresses, union
 from moorings.jobs.audit.site import Members
 from moorings.jobs.audit.surroundings import listing
@@ -55,12 +56,13 @@ def nics_in(subnets: Iterable[Subnet], view: View) -> tuple[dict[ResourceId, Nic
     return {nic.id: nic for nic in listed if nic.id in named}, gaps
 
 
-def free_addresses(subnet: Subnet, wanted: int, view: View) -> int | Unknown:
-    """How many IPv4 addresses are free. With `wanted` or more, the count may be too low."""
-    return view.once((Subnet, subnet.id.key, wanted), lambda: _free_addresses(subnet, wanted, view))
+def room_in(subnet: Subnet, wanted: int, view: View) -> Room | None:
+    key = Room, subnet.id.key, wanted
+    return view.once(key, lambda: Room(wanted, _free_addresses(subnet, wanted, view))) if wanted else None
 
 
 def _free_addresses(subnet: Subnet, wanted: int, view: View) -> int | Unknown:
+    """How many IPv4 addresses are free. With `wanted` or more, the count may be too low."""
     if unknown := why_unlisted(subnet, view):
         return unknown
     on_nics = [user for user in subnet.users if user.parent in subnet.nics]

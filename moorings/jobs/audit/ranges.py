@@ -99,7 +99,7 @@ def _range_of(prefix: str) -> tuple[int, int]:
 
 
 def addresses(*prefixes: str) -> Spans:
-    return Spans.of(map(_range_of, prefixes))
+    return Spans((_range_of(prefixes[0]),)) if len(prefixes) == 1 else Spans.of(map(_range_of, prefixes))
 
 
 def ip_versions(spans: Spans) -> tuple[Spans, ...]:

@@ -164,10 +164,8 @@ class Site:
     def peer(self, name: str | Peer) -> Peer:
         if isinstance(name, Peer):
             return name
-        if is_address(name):
-            return Peer(", ".join(prefix_texts(addresses(name))), addresses(name))
-        if name == OWN_SUBNET:
-            own = self.subnet.addresses & IPV4
-            return Peer(", ".join(prefix_texts(own)), own)
+        if is_address(name) or name == OWN_SUBNET:
+            spans = addresses(name) if is_address(name) else self.subnet.addresses & IPV4
+            return Peer(", ".join(prefix_texts(spans)), spans)
         known = {VIRTUAL_NETWORK: self.vnet.members, INTERNET: self.internet, LOAD_BALANCER: HOST}
         return Peer(name, known.get(name, self.internet) & IPV4, opaque=name not in known)

@@ -1,11 +1,10 @@
 """Reads the network around an audited resource. Each part is read only once in a reconcile or a sweep."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import TypeVar
 
 from moorings.azure.models.base import Resource
-from moorings.azure.models.compute import Instance, Machine, ScaleSet, Vm
 from moorings.core import ids
 from moorings.core.errors import Denied
 from moorings.core.ids import ResourceId
@@ -33,24 +32,6 @@ def listing(model: type[R], scope: ResourceId, view: View) -> list[R] | Unknown:
         return view.all(model, [scope])
     except Denied:
         return unreadable(model.kind, scope)
-
-
-class Lister:
-    """Lists resources across several scopes. A scope that cannot be listed is noted in `gaps`."""
-
-    def __init__(self, view: View) -> None:
-        self._view = view
-        self.gaps: list[Unknown] = []
-
-    def listed(self, model: type[R], scopes: Iterable[ResourceId]) -> list[R]:
-        self._view.prefetch(model, scopes := list(scopes))
-        found = [listing(model, scope, self._view) for scope in scopes]
-        self.gaps += (each for each in found if isinstance(each, Unknown))
-        return [resource for each in found if not isinstance(each, Unknown) for resource in each]
-
-    def machines(self, scopes: Sequence[ResourceId]) -> list[Machine]:
-        uniform = [each.id for each in self.listed(ScaleSet, scopes) if each.uniform]
-        return [*self.listed(Vm, scopes), *self.listed(Instance, uniform)]
 
 
 def site_of(subnet_id: ResourceId, view: View) -> Site | Unknown:
