@@ -26,6 +26,9 @@ class Ask:
         return nic.id in self.named
 
 
+NOTHING = Ask()
+
+
 @dataclass(frozen=True)
 class BadAsk:
     problem: str
@@ -40,6 +43,11 @@ def ask_of(vm: Resource) -> Ask | BadAsk | None:
     if set_name:
         return Ask(set_name=set_name)
     return _by_name(named, vm.id, ids.NIC)
+
+
+def nics_asked_by(vm: Resource) -> Ask:
+    """As `ask_of`, but a VM with no ask, or a bad one, asks for `NOTHING`."""
+    return ask if isinstance(ask := ask_of(vm), Ask) else NOTHING
 
 
 def disks_asked_by(vm: Resource) -> Ask | BadAsk | None:

@@ -123,11 +123,8 @@ def repair_nic(nic: Nic, machine: Machine | None, lane: str = "") -> list[Decisi
 def _hold_up(nic: Nic, machine: Machine | None) -> Wait | None:
     if machine and (wait := unchangeable(machine)):
         return wait
-    return (
-        Wait("nic-busy", f"NIC {nic.id.short} waits for Azure to finish changing it.", 5)
-        if nic.busy
-        else None
-    )
+    message = f"NIC {nic.id.short} waits for Azure to finish changing it."
+    return Wait("nic-busy", message, 5) if nic.busy else None
 
 
 def _references(nic: Nic) -> set[ResourceId]:

@@ -58,7 +58,7 @@ def unready(machine: Machine, config: Settings, view: View, node: Node | None = 
             "it is being created" if machine.state == "Creating" else "its provisioning has failed"
         )
     if isinstance(machine, Vm) and (
-        lacking := _lacks_a_nic(machine, config, view) or lacks_a_disk(machine, config)
+        lacking := lacks_a_nic(machine, config, view) or lacks_a_disk(machine, config)
     ):
         return Unready(f"it waits for {lacking}")
     status = view.status_of(machine)
@@ -77,7 +77,8 @@ def unready(machine: Machine, config: Settings, view: View, node: Node | None = 
     return None
 
 
-def _lacks_a_nic(vm: Vm, config: Settings, view: View) -> str:
+def lacks_a_nic(vm: Vm, config: Settings, view: View) -> str:
+    """The first stable NIC that the VM asks for and does not have, in words, or ""."""
     ask = ask_of(vm) if config.serves(marks.ASK_NIC) and not vm.tags.ignored else None
     if isinstance(ask, Ask) and ask.set_name:
         has_one = any(ask.covers(nic) for nic in view.nics_of(vm).values())

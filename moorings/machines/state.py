@@ -7,7 +7,7 @@ from moorings.azure.models.network import Nic
 from moorings.core.ids import ResourceId
 from moorings.engine.declarations import order_of
 from moorings.engine.plan import Wait
-from moorings.machines.asks import Ask, ask_of
+from moorings.machines.asks import nics_asked_by
 
 _CENTURIES = 10**11
 
@@ -16,13 +16,9 @@ def serving_nic(machine: Machine, nics: Mapping[ResourceId, Nic]) -> Nic | None:
     """The machine's stable NIC if it has one, since that is the address it is known by; else its primary."""
     if len(machine.attachments) == 1:
         return nics.get(machine.attachments[0].nic)
-    ask = ask_of(machine)
-    attached = [
-        nics[each.nic]
-        for each in sorted(machine.attachments, key=lambda each: not each.primary)
-        if each.nic in nics
-    ]
-    stable = (nic for nic in attached if isinstance(ask, Ask) and ask.covers(nic))
+    ask = nics_asked_by(machine)
+    primary_first = sorted(machine.attachments, key=lambda each: not each.primary)
+    stable = (nic for each in primary_first if (nic := nics.get(each.nic)) and ask.covers(nic))
     return next(stable, nics.get(machine.primary_nic) if machine.primary_nic else None)
 
 

@@ -19,7 +19,7 @@ from moorings.jobs.nics.config import NicsSettings
 from moorings.jobs.nics.entries import LastHolder, OpenAsk, Reservation
 from moorings.jobs.nics.move.entries import FAILED_MOVE, Fleet
 from moorings.jobs.nics.protect import memory
-from moorings.jobs.nics.reading import read_public_ips
+from moorings.jobs.nics.reading import recall
 from moorings.journal import Drop, Put
 from moorings.machines.asks import resource_named
 
@@ -56,8 +56,7 @@ def claim(
         (nic for nic in nics if nic.id.key in own or nic.id.key not in claims), key=best_first
     ):
         if not listed.vm and (fresh := view.read(Nic, listed.id)) and not fresh.vm:
-            remembered = view.entry(LastHolder, fresh.id.key)
-            if replaced := memory.replaced(fresh, remembered, read_public_ips(view, fresh, remembered)):
+            if replaced := recall(view, fresh).alarms:
                 alarms.append(replaced[0].message)
                 continue
             known = view.entry(Reservation, fresh.id.key)
@@ -79,7 +78,7 @@ def _lost(view: View, config: NicsSettings, name: str) -> str:
     """What to say of a deleted stable NIC that is called `name`, or was in the set `name`."""
     for each in view.entries(LastHolder).values():
         if each.blueprint and each.nic.within(config.nic_scopes):
-            in_set = memory.built_from(each.blueprint, each.nic).set_name == name.strip().lower()
+            in_set = each.blueprint.set_name == name.strip().lower()
             if (in_set or is_called(each.nic, name)) and not view.read(Nic, each.nic):
                 return memory.deleted(each.nic, each.blueprint).message
     return ""
@@ -100,7 +99,7 @@ def forget(runtime: Runtime, nic: ResourceId) -> Outcome:
     view = runtime.view()
     found, known = view.read(Nic, nic), view.entry(LastHolder, nic.key)
     if found:
-        lost = memory.namesake_lacks(found, known, read_public_ips(view, found, known))
+        lost = recall(view, found).lacks
     else:
         lost = memory.contents(known.blueprint) if known and known.blueprint else ""
     if not (known and lost):

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
+from moorings.core import marks
 from moorings.core.ids import ResourceId
 from moorings.journal import Entry
 
@@ -90,6 +91,10 @@ class Blueprint:
     not_restored: tuple[ResourceId, ...] = ()
     """The pools, NAT rules and the like that it was part of. The configuration does not name them, so
     Moorings may not join a NIC to them."""
+
+    @property
+    def set_name(self) -> str:
+        return self.tags.get(marks.SET, "").strip().lower()
 
 
 @dataclass(frozen=True, kw_only=True)

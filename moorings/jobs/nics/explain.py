@@ -14,8 +14,7 @@ from moorings.jobs.nics.claim.offers import is_offered, read_offering_holder
 from moorings.jobs.nics.config import NicsConfig, NicsSettings
 from moorings.jobs.nics.entries import Displaced, LastHolder, Reservation
 from moorings.jobs.nics.move.entries import Move
-from moorings.jobs.nics.reading import read_nics
-from moorings.machines.asks import Ask, BadAsk, ask_of
+from moorings.machines.asks import Ask, BadAsk, ask_of, nics_asked_by
 
 _RULE = "nics"
 
@@ -41,7 +40,7 @@ def _machine(machine: Resource, settings: NicsSettings, view: View) -> Iterator[
     else:
         yield RuleCheck(_RULE, f"give it {_asked_for(ask)}", True)
         if isinstance(machine, Vm) and isinstance(ask, Ask):
-            held = [nic for nic in read_nics(view, machine.nics).values() if ask.covers(nic)]
+            held = [nic for nic in view.nics_of(machine).values() if ask.covers(nic)]
             yield from (Held(f"NIC {nic.id.short} ({nic.main.ip})") for nic in held)
             if len(held) < max(len(ask.named), 1):
                 yield from _mistaken_names(ask, view.listed(Nic, settings.nics.groups_for(machine.id)))
@@ -105,11 +104,7 @@ def _mistaken_for_set(nic: Nic) -> list[str]:
 
 
 def _nic(nic: Nic, settings: NicsSettings, config: NicsConfig, view: View) -> Iterator[Remark]:
-    claimants = [
-        vm.id.short
-        for vm in view.listed(Vm, settings.scopes)
-        if isinstance(ask := ask_of(vm), Ask) and nic.id in ask.named
-    ]
+    claimants = [vm.id.short for vm in view.listed(Vm, settings.scopes) if nic.id in nics_asked_by(vm).named]
     known, why_not = view.entry(LastHolder, nic.id.key), []
     if nic.service:
         why_not = [f"it is part of {nic.service.short}"]

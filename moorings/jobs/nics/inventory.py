@@ -13,7 +13,6 @@ from moorings.jobs.nics.claim.claimants import Claimants
 from moorings.jobs.nics.config import NicsSettings
 from moorings.jobs.nics.entries import Displaced, LastHolder, Reservation
 from moorings.jobs.nics.move.entries import Fleet, Move
-from moorings.machines.asks import Ask
 
 
 def _other_ips(nic: Nic) -> list[str]:
@@ -48,8 +47,7 @@ def inventory(config: NicsSettings, claimants: Claimants, view: View) -> Invento
     offers_all = config.nics and config.nics.offers_all
     known = {
         nic.key
-        for vm in view.listed(Vm, config.scopes)
-        if isinstance(ask := claimants.ask(vm), Ask)
+        for vm, ask in claimants.among(view.listed(Vm, config.scopes))
         for nic in ask.named
         if offers_all or nic in vm.nics
     }
@@ -68,7 +66,7 @@ def inventory(config: NicsSettings, claimants: Claimants, view: View) -> Invento
                 "vm": move.vm,
                 "to": move.gained,
                 "phase": move.phase,
-                "step": move.phase.replace("stop", "deallocate") if move.call else None,
+                "step": move.step if move.call else None,
                 "opened": datetime.fromtimestamp(move.opened, UTC).isoformat(timespec="seconds"),
             }
             for move in view.entries(Move).values()

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from moorings.azure.models.compute import ScaleSet, Vm
+from moorings.azure.models.compute import Instance, ScaleSet, Vm
 from moorings.azure.models.network import Nic
 from moorings.core import ids
 from moorings.core.ids import ResourceId
@@ -13,18 +13,18 @@ from moorings.engine.runtime import Runtime
 from moorings.engine.spec import Spec
 from moorings.engine.view import View
 from moorings.jobs.nics.claim.claimants import Claimants
-from moorings.jobs.nics.claim.plan import plan_uniform, plan_vm
-from moorings.jobs.nics.config import NicsConfig, NicsSettings
+from moorings.jobs.nics.claim.plan import plan_vm, refuse_uniform
+from moorings.jobs.nics.config import NicsSettings
 from moorings.jobs.nics.entries import Displaced, LastHolder, OpenAsk, Reservation
 from moorings.jobs.nics.explain import explain
 from moorings.jobs.nics.inventory import inventory
 from moorings.jobs.nics.move.entries import LooseEnds, Move
 from moorings.jobs.nics.move.left_off import plan_rescue
 from moorings.jobs.nics.move.plan import plan_move
-from moorings.jobs.nics.observe import Observer
-from moorings.jobs.nics.observed import Observed, ObservedNic, ObservedUniform, ObservedVm
+from moorings.jobs.nics.observe import VmObserver
+from moorings.jobs.nics.observed import Observed, ObservedNic, ObservedVm
+from moorings.jobs.nics.protect.observe import observe_nic
 from moorings.jobs.nics.protect.plan import plan_nic
-from moorings.machines.asks import Ask
 
 
 class NicsJob(Job[NicsSettings, Observed]):
@@ -35,9 +35,8 @@ class NicsJob(Job[NicsSettings, Observed]):
 
     def __init__(self, spec: Spec[NicsSettings], config: NicsSettings, runtime: Runtime) -> None:
         super().__init__(spec, config, runtime)
-        self._settings = config.nics or NicsConfig.model_validate({})
         self._claimants = Claimants(config)
-        self._observer = Observer(config, self._claimants)
+        self._vms = VmObserver(config, self._claimants)
 
     def handles(self, resource: ResourceId) -> bool:
         return resource.is_a(ids.VM, ids.NIC, ids.SCALE_SET, ids.INSTANCE)
@@ -55,24 +54,28 @@ class NicsJob(Job[NicsSettings, Observed]):
         yield from (nic.id for nic in view.listed(Nic, self.config.nic_scopes) if nic.marked_stable)
 
     def observe(self, resource: ResourceId, view: View) -> Observed:
-        return self._observer.observe(resource, view)
+        if resource.is_a(ids.NIC):
+            return observe_nic(resource, self.config, self._claimants, view)
+        if resource.is_a(ids.VM):
+            return self._vms.observe(resource, view)
+        return view.read(Instance, resource) if resource.is_a(ids.INSTANCE) else view.read(ScaleSet, resource)
 
     def plan(self, observed: Observed, withheld: Withheld) -> Plan:
         match observed:
             case Wait():
                 return [observed]
             case ObservedVm(move=Move() as move):
-                return concerning([*move.gained, *move.lost], plan_move(observed, move, self._settings))
-            case ObservedVm(ask=ask):
-                plan = plan_vm(observed, self._settings)
-                return concerning([*observed.nics, *(ask.named if isinstance(ask, Ask) else ())], plan)
+                return concerning(move.nics, plan_move(observed, move))
+            case ObservedVm():
+                return concerning([*observed.nics, *observed.ask.named], plan_vm(observed))
             case ObservedNic():
-                return plan_nic(observed, self._settings)
-            case ObservedUniform():
-                return plan_uniform(observed)
+                return plan_nic(observed)
+            case Instance() | ScaleSet(uniform=True) if self._claimants.ask(observed):
+                return [refuse_uniform(observed.id)]
+        return []
 
     def left_down(self, view: View) -> list[ResourceId]:
-        return self._observer.others.marked(view)
+        return self._vms.others.marked(view)
 
     def rescue(self, resource: ResourceId, view: View) -> Plan:
         is_in_scope = resource.is_a(ids.VM) and resource.within(self.config.scopes)

@@ -1,10 +1,10 @@
-"""Reads a VM or a NIC, and only as much around it as its plan needs."""
+"""Reads a VM, and only as much around it as its plan needs."""
 
 from contextlib import suppress
 from dataclasses import replace
 
-from moorings.azure.models.compute import Instance, ScaleSet, Vm
-from moorings.core import ids, marks
+from moorings.azure.models.compute import Vm
+from moorings.core import marks
 from moorings.core.errors import Trouble, Unreadable
 from moorings.core.ids import ResourceId
 from moorings.engine.limits.backoff import BackOff
@@ -20,35 +20,20 @@ from moorings.jobs.nics.move.entries import LooseEnds, Move
 from moorings.jobs.nics.move.left_off import plan_loose_ends
 from moorings.jobs.nics.move.observe import observe_move, with_nics_to_swap
 from moorings.jobs.nics.move.other_runs import OtherRuns
-from moorings.jobs.nics.observed import Observed, ObservedUniform, ObservedVm
-from moorings.jobs.nics.protect.observe import observe_nic
+from moorings.jobs.nics.observed import ObservedVm
 from moorings.jobs.nics.reading import read_fleet
 from moorings.machines.asks import Ask
-from moorings.machines.readiness import lacks_a_disk
 
 
-class Observer:
+class VmObserver:
     def __init__(self, config: NicsSettings, claimants: Claimants) -> None:
         self._config = config
         self._claimants = claimants
         self._sets = SetListings()
         self.others = OtherRuns(config)
-        self._asking = AskingObserver(config, self._sets, self.others)
+        self._asking = AskingObserver(self._sets, self.others)
 
-    def observe(self, resource: ResourceId, view: View) -> Observed:
-        if resource.is_a(ids.NIC):
-            return observe_nic(resource, self._config, self._claimants, view)
-        if resource.is_a(ids.VM):
-            return self._vm(resource, view)
-        if resource.is_a(ids.INSTANCE):
-            instance = view.read(Instance, resource)
-            return ObservedUniform(id=resource, asks=bool(instance and self._claimants.ask(instance)))
-        scale_set = view.read(ScaleSet, resource)
-        return ObservedUniform(
-            id=resource, asks=bool(scale_set and scale_set.uniform and self._claimants.ask(scale_set))
-        )
-
-    def _vm(self, resource: ResourceId, view: View) -> Wait | ObservedVm:
+    def observe(self, resource: ResourceId, view: View) -> Wait | ObservedVm:
         stored = view.entry(Move, resource.key)
         move = follow(stored, view) if stored else None
         if isinstance(move, Wait):
@@ -69,16 +54,14 @@ class Observer:
             id=resource,
             now=view.now,
             direct=view.direct,
-            installation=self._config.installation,
-            resource_tags=self._config.resource_tags,
+            settings=self._config,
             stored_move=stored,
             move=move,
             loose_ends=ends,
             trouble=damage,
             vm=vm,
             vm_unreadable=vm_unreadable,
-            ask=self._claimants.ask(vm) if vm else None,
-            awaited_disk=lacks_a_disk(vm, self._config) if vm else "",
+            asked=self._claimants.ask(vm) if vm else None,
             heeds_marks=bool(vm and marks.MOVING in vm.tags and self._claimants.may_change(vm)),
         )
         try:
@@ -96,18 +79,18 @@ class Observer:
             seen = replace(seen, trouble=unreadable)
             return with_nics_to_swap(seen, move, view) if move else seen
         # If a late request to deallocate has stopped the VM, start it first. No other read may delay that.
-        if (ends and plan_loose_ends(seen, ends)) or not isinstance(seen.ask, Ask):
+        if (ends and plan_loose_ends(seen, ends)) or not isinstance(seen.asked, Ask):
             return seen
         try:
-            return self._asking.observe(seen, vm, seen.ask, view)
+            return self._asking.observe(vm, seen, view)
         except Trouble as trouble:
             return replace(seen, trouble=trouble)
 
     def _gone(self, seen: ObservedVm, view: View) -> ObservedVm:
-        left = {each.nic: each for each in view.entries(Displaced).values() if each.vm == seen.id}
+        left = tuple(each.nic for each in view.entries(Displaced).values() if each.vm == seen.id)
         if not view.direct:
-            return replace(seen, displaced=left)
+            return replace(seen, to_wake=left)
         self._sets.forget()
         unserved = self._claimants.unserved(seen.id.subscription, view)
         waiting = view.entries(OpenAsk) if unserved else {}
-        return replace(seen, displaced=left, unserved=tuple(vm for vm in unserved if vm.key not in waiting))
+        return replace(seen, to_wake=(*(vm for vm in unserved if vm.key not in waiting), *left))

@@ -12,8 +12,7 @@ from moorings.engine.view import View
 from moorings.jobs.nics.entries import AboutNic, LastHolder, Reservation
 from moorings.jobs.nics.move.entries import Fleet
 from moorings.jobs.nics.observed import ObservedVm
-from moorings.jobs.nics.protect.memory import is_news, own_configurations
-from moorings.machines.asks import Ask
+from moorings.jobs.nics.protect.memory import Recalled, is_news, own_configurations
 
 N = TypeVar("N", bound=AboutNic)
 
@@ -44,6 +43,11 @@ def read_public_ips(view: View, nic: Nic, known: LastHolder | None) -> dict[Reso
     return found
 
 
+def recall(view: View, nic: Nic) -> Recalled:
+    known = view.entry(LastHolder, nic.id.key)
+    return Recalled(nic, known, read_public_ips(view, nic, known))
+
+
 def with_nics(
     seen: ObservedVm, nics: dict[ResourceId, Nic], wanted: Iterable[ResourceId], view: View
 ) -> ObservedVm:
@@ -51,7 +55,7 @@ def with_nics(
     last_holders = entries_about(view, LastHolder, named)
     public_ips: dict[ResourceId, PublicIp] = {}
     for nic in nics.values():
-        if not isinstance(seen.ask, Ask) or seen.ask.covers(nic):
+        if seen.ask.covers(nic):
             public_ips |= read_public_ips(view, nic, last_holders.get(nic.id))
     return replace(
         seen,

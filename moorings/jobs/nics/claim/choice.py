@@ -13,10 +13,9 @@ from moorings.core.marks import Tags
 from moorings.engine.plan import Refusal, Wait
 from moorings.jobs.nics.claim import guards, offers
 from moorings.jobs.nics.claim.sets import preference
-from moorings.jobs.nics.config import NicsConfig
 from moorings.jobs.nics.observed import ObservedVm
 from moorings.jobs.nics.protect.memory import own_configurations
-from moorings.machines.asks import Ask
+from moorings.machines.readiness import lacks_a_disk
 from moorings.machines.state import unchangeable
 
 
@@ -48,81 +47,67 @@ class Turn:
     wait: Wait
 
 
-def held(seen: ObservedVm) -> list[Nic]:
-    """The stable NICs that the VM asks for and has."""
-    if not (seen.vm and isinstance(seen.ask, Ask)):
-        return []
-    return [nic for nic in seen.nics.values() if nic.id in seen.vm.nics and seen.ask.covers(nic)]
-
-
-def is_served(seen: ObservedVm) -> bool:
-    if not (seen.vm and isinstance(seen.ask, Ask)):
-        return True
-    return bool(held(seen)) if seen.ask.set_name else set(seen.ask.named) <= set(seen.vm.nics)
-
-
-def unoffered(seen: ObservedVm, config: NicsConfig) -> list[Nic]:
+def unoffered(seen: ObservedVm) -> list[Nic]:
     """The NICs that the VM names and lacks, and that nobody has offered."""
-    if not (seen.vm and isinstance(seen.ask, Ask)):
-        return []
     return [
         nic
         for nic in _known(seen).values()
         if nic.id in seen.ask.named
-        and nic.id not in (*seen.vm.nics, *seen.offered_by)
-        and not offers.is_offered(nic, seen.last_holders.get(nic.id), config)
+        and nic.id not in (*seen.attached, *seen.offered_by)
+        and not offers.is_offered(nic, seen.last_holders.get(nic.id), seen.config)
     ]
 
 
-def choose(seen: ObservedVm, config: NicsConfig) -> Swap | Turn | Wait | Refusal | None:
+def choose(vm: Vm, seen: ObservedVm) -> Swap | Turn | Wait | Refusal | None:
     """Returns the swap to make, or why there is none yet. None if the VM already has what it asks for."""
-    vm, ask = seen.vm, seen.ask
-    if not (vm and isinstance(ask, Ask)) or is_served(seen):
+    if seen.is_served:
         return None
-    if refusal := guards.out_of_bounds(vm, ask, config):
-        return refusal
-    for nic in unoffered(seen, config):
-        return guards.unusable(vm, nic) or offers.not_offered(vm, nic)
-    if verdict := guards.not_to_be_created(vm, ask, seen, config) or unchangeable(vm):
+    if verdict := barred(vm, seen):
         return verdict
-    own = seen.nics.get(vm.primary_nic) if vm.primary_nic else None
-    if vm.busy or own is None:
-        return Wait("vm-busy", f"{vm.id.name} waits for Azure to finish changing it ({vm.state}).")
-    if verdict := guards.cannot_stop(vm, seen, config):
-        return verdict
-    swap = _from_set(vm, own, ask, seen, config) if ask.set_name else _by_name(vm, own, ask, seen, config)
+    swap = _from_set(vm, seen) if seen.ask.set_name else _by_name(vm, seen)
     if not isinstance(swap, Swap):
         return swap
-    if seen.awaited_disk:
-        message = f"{vm.id.name} is moved once it has {seen.awaited_disk}, so that it starts with its data."
+    if disk := lacks_a_disk(vm, seen.settings):
+        message = f"{vm.id.name} is moved once it has {disk}, so that it starts with its data."
         return Wait("awaits-disk", message)
-    verdict = guards.not_its_turn(vm, swap.sets, seen.fleet, seen.elsewhere, config)
+    verdict = guards.not_its_turn(vm, swap.sets, seen.fleet, seen)
     return Turn(swap, verdict) if isinstance(verdict, Wait) else verdict or swap
+
+
+def barred(vm: Vm, seen: ObservedVm) -> Wait | Refusal | None:
+    """Why the VM could not move now, whichever NICs were free."""
+    if refusal := guards.out_of_bounds(vm, seen):
+        return refusal
+    for nic in unoffered(seen):
+        return guards.unusable(vm, nic) or offers.not_offered(vm, nic)
+    if verdict := guards.not_to_be_created(vm, seen) or unchangeable(vm):
+        return verdict
+    if vm.busy or seen.own is None:
+        return Wait("vm-busy", f"{vm.id.name} waits for Azure to finish changing it ({vm.state}).")
+    return guards.cannot_stop(vm, seen)
 
 
 def _known(seen: ObservedVm) -> dict[ResourceId, Nic]:
     return {**seen.nics, **{nic: lost.nic for nic, lost in seen.lost.items()}}
 
 
-def _by_name(vm: Vm, own: Nic, ask: Ask, seen: ObservedVm, config: NicsConfig) -> Swap | Wait | Refusal:
+def _by_name(vm: Vm, seen: ObservedVm) -> Swap | Wait | Refusal:
     known = _known(seen)
-    gains = [
-        known.get(nic) or _modelled_on(own, nic, seen.installation) for nic in ask.named if nic not in vm.nics
-    ]
-    swap = _swap(vm, own, gains, ask, seen, config)
+    gains = [known.get(nic) or _to_create(nic, seen) for nic in seen.ask.named if nic not in vm.nics]
     taken = (_taken(vm, nic, seen) for nic in gains)
-    return guards.misfit(vm, own, swap.gains, swap.displaces, seen, config) or next(filter(None, taken), swap)
+    return guards.misfit(vm, gains, seen) or next(filter(None, taken), None) or _swap(vm, gains, seen)
 
 
-def _from_set(vm: Vm, own: Nic, ask: Ask, seen: ObservedVm, config: NicsConfig) -> Swap | Wait | Refusal:
+def _from_set(vm: Vm, seen: ObservedVm) -> Swap | Wait | Refusal:
     def best_first(nic: Nic) -> tuple[bool, tuple[int, ResourceId]]:
         claim = seen.reservations.get(nic.id)
         is_reserved_for_it = bool(claim and claim.holder.lower() == vm.id.name.lower())
         return not is_reserved_for_it, preference(nic.id, seen.last_holders.get(nic.id), vm.zone)
 
-    members = sorted((nic for nic in _known(seen).values() if ask.covers(nic)), key=best_first)
+    ask = seen.ask
+    members = sorted(filter(ask.covers, _known(seen).values()), key=best_first)
     if not members:
-        groups = ", ".join(group.name for group in config.groups_for(vm.id))
+        groups = ", ".join(group.name for group in seen.config.groups_for(vm.id))
         return Refusal(
             "set-empty",
             f"{vm.id.name} asks for the set {ask.set_name!r}, which has no NIC in {groups}. "
@@ -131,13 +116,12 @@ def _from_set(vm: Vm, own: Nic, ask: Ask, seen: ObservedVm, config: NicsConfig) 
     misfits: list[Refusal] = []
     holders: list[ResourceId] = []
     for nic in members:
-        swap = _swap(vm, own, [nic], ask, seen, config)
-        if refusal := guards.misfit(vm, own, swap.gains, swap.displaces, seen, config):
+        if refusal := guards.misfit(vm, [nic], seen):
             misfits.append(refusal)
         elif taken := _taken(vm, nic, seen):
             holders += taken.holders
         else:
-            return swap
+            return _swap(vm, [nic], seen)
     if len(misfits) == len(members):
         return misfits[0]
     return Taken(
@@ -163,35 +147,31 @@ def _taken(vm: Vm, nic: Nic, seen: ObservedVm) -> Taken | None:
     return None
 
 
-def is_displaced(own: Nic, ask: Ask, config: NicsConfig) -> bool:
-    """Whether a move would take the VM's primary NIC off it."""
-    return config.attach == "primary" and not ask.covers(own)
-
-
-def _swap(vm: Vm, own: Nic, gains: list[Nic], ask: Ask, seen: ObservedVm, config: NicsConfig) -> Swap:
-    displaces = is_displaced(own, ask, config)
-    stable = {nic.id for nic in held(seen)}
+def _swap(vm: Vm, gains: list[Nic], seen: ObservedVm) -> Swap:
+    displaces, stable = seen.to_displace, {nic.id for nic in seen.held}
     kept = [
         replace(each, delete_option="Detach") if each.nic in stable else each
         for each in vm.attachments
-        if not (displaces and each.nic == own.id)
+        if not (displaces and each.nic == displaces.id)
     ]
-    added = [Attachment(nic.id, displaces and nic is gains[0], "Detach") for nic in gains]
+    added = [Attachment(nic.id, bool(displaces) and nic is gains[0], "Detach") for nic in gains]
     accelerated_now = any(seen.nics[nic].accelerated for nic in vm.nics if nic in seen.nics)
     return Swap(
         gains=tuple(gains),
-        displaces=own if displaces else None,
+        displaces=displaces,
         attachments=tuple(sorted([*kept, *added], key=lambda each: not each.primary)),
         asks_more_of_size=len(kept) + len(added) > len(vm.nics)
         or (any(nic.accelerated for nic in gains) and not accelerated_now),
     )
 
 
-def _modelled_on(own: Nic, nic: ResourceId, installation: str) -> Nic:
+def _to_create(nic: ResourceId, seen: ObservedVm) -> Nic:
     """Describes a new NIC.
 
     It copies the subnet, security and settings of the VM's own, but no address or name, and joins nothing.
     """
+    own = seen.own
+    assert own, "a VM whose own NIC is unknown is barred"
     main, *others = own_configurations(own)
     configurations = tuple(
         replace(
@@ -213,7 +193,7 @@ def _modelled_on(own: Nic, nic: ResourceId, installation: str) -> Nic:
     return replace(
         own,
         id=nic,
-        tags=Tags({marks.OWNED: installation}),
+        tags=Tags({marks.OWNED: seen.settings.installation}),
         etag=None,
         state="Succeeded",
         document=None,

@@ -1,5 +1,6 @@
 """Finds the machines whose tags ask for stable NICs."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 
 from moorings.azure.models.base import Resource
@@ -10,11 +11,9 @@ from moorings.core.ids import ResourceId
 from moorings.core.recent import Recent
 from moorings.engine.view import View
 from moorings.jobs.nics.config import NicsSettings
-from moorings.jobs.nics.entries import (
-    OpenAsk,
-)
-from moorings.jobs.nics.reading import read_nics
+from moorings.jobs.nics.entries import OpenAsk
 from moorings.machines.asks import Ask, BadAsk, ask_of
+from moorings.machines.readiness import lacks_a_nic
 
 
 class Claimants:
@@ -31,6 +30,9 @@ class Claimants:
         ask = ask_of(machine)
         return ask if ask and self.may_change(machine) else None
 
+    def among(self, vms: Iterable[Vm]) -> list[tuple[Vm, Ask]]:
+        return [(vm, ask) for vm in vms if isinstance(ask := self.ask(vm), Ask)]
+
     def may_change(self, machine: Resource) -> bool:
         return bool(self._config.nics) and machine.id.within(self._config.scopes) and not machine.tags.ignored
 
@@ -41,20 +43,16 @@ class Claimants:
 
     def _list_unserved(self, listed: View) -> list[ResourceId]:
         unserved = []
-        for vm in listed.listed(Vm, self._config.scopes if self._config.nics else ()):
-            if isinstance(ask := self.ask(vm), Ask):
-                with suppress(Rejected):
-                    attached = read_nics(listed, vm.nics).values() if ask.set_name else ()
-                    has_one = any(ask.covers(nic) for nic in attached)
-                    unserved += (
-                        [] if (has_one if ask.set_name else set(ask.named) <= set(vm.nics)) else [vm.id]
-                    )
+        for vm, _ in self.among(listed.listed(Vm, self._config.scopes if self._config.nics else ())):
+            with suppress(Rejected):
+                if lacks_a_nic(vm, self._config, listed):
+                    unserved.append(vm.id)
         return unserved
 
     def is_asked_for(self, nic: Nic, view: View) -> bool:
         def asks() -> set[str]:
-            named = (self.ask(vm) for vm in view.thorough().all(Vm, self._config.scopes))
-            keys = {each.key for ask in named if isinstance(ask, Ask) for each in ask.named}
+            claimants = self.among(view.thorough().all(Vm, self._config.scopes))
+            keys = {each.key for _, ask in claimants for each in ask.named}
             return keys | {part for each in view.entries(OpenAsk).values() for part in each.ask.split(",")}
 
         return not view.once("asks", asks).isdisjoint({nic.id.key, Ask(set_name=nic.set_name).text} - {""})

@@ -3,7 +3,7 @@
 Each guard returns one, worded for an operator, or None if it has no objection.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from moorings.azure.models.compute import Vm
 from moorings.azure.models.network import Nic
@@ -12,57 +12,55 @@ from moorings.core.ids import ResourceId
 from moorings.core.spelling import near_miss
 from moorings.engine.plan import Refusal, Wait
 from moorings.jobs.nics.claim import losses
-from moorings.jobs.nics.config import NicsConfig
+from moorings.jobs.nics.entries import OpenAsk
 from moorings.jobs.nics.move.entries import FAILED_MOVE, FAILURES_TO_HALT, Fleet
 from moorings.jobs.nics.observed import Lost, ObservedVm, Preflight
 from moorings.jobs.nics.protect import memory
-from moorings.machines.asks import Ask
-from moorings.machines.move_mark import MoveMark
 from moorings.machines.state import unchangeable
 
-NEW_FOR = 3600
+_NEW_FOR = 3600
 _MAY_WAIT_FOR = 86400
 _CREATE_ON_IT = "create the VM on its stable NIC (`moorings nic claim`)"
 
 
-def is_new(vm: Vm, seen: ObservedVm) -> bool:
-    """Whether `restart: new` allows a restart.
+def open_ask(vm: Vm, seen: ObservedVm) -> OpenAsk:
+    """The VM's entry, or a new one. Its age is judged when it first asks, so that it may wait for long."""
+    known = seen.waiting
+    if known and (known.vm_id, known.ask) == (vm.guid, seen.ask.text):
+        return known
+    was_new = vm.created is not None and seen.now - vm.created < _NEW_FOR
+    version = known.version if known else None
+    return OpenAsk(
+        vm=vm.id, vm_id=vm.guid, ask=seen.ask.text, since=seen.now, was_new=was_new, version=version
+    )
 
-    The VM's age is judged when it first asks, so that it does not become too old by waiting for its NIC.
-    After a day of waiting it may well be in service, and is new no longer.
-    """
-    return not _why_not_new(vm, seen)
 
-
-def _why_not_new(vm: Vm, seen: ObservedVm) -> str:
-    waiting = seen.waiting
-    if waiting and isinstance(seen.ask, Ask) and (waiting.vm_id, waiting.ask) == (vm.guid, seen.ask.text):
-        if waiting.was_new:
-            return "it has waited for over a day" if seen.now - waiting.since >= _MAY_WAIT_FOR else ""
-    elif vm.created is not None and seen.now - vm.created < NEW_FOR:
-        return ""
+def why_not_new(vm: Vm, seen: ObservedVm) -> str:
+    """Why `restart: new` allows no restart, or "". After a day of waiting, a VM may well be in service."""
+    waiting = open_ask(vm, seen)
+    if waiting.was_new:
+        return "it has waited for over a day" if seen.now - waiting.since >= _MAY_WAIT_FOR else ""
     return "Azure does not give its age" if vm.created is None else "it was over an hour old when first seen"
 
 
-def fingerprint(vm: Vm, seen: ObservedVm, config: NicsConfig) -> str:
+def fingerprint(vm: Vm, seen: ObservedVm) -> str:
     """A digest of what a swap depends on. If it changes, a swap that failed is worth trying again."""
-    named = seen.ask.named if isinstance(seen.ask, Ask) else ()
-    nics = [seen.nics[nic] for nic in named if nic in seen.nics]
+    nics = [seen.nics[nic] for nic in seen.ask.named if nic in seen.nics]
     return marks.digest(
         vm.guid,
         vm.size.lower(),
-        seen.ask.text if isinstance(seen.ask, Ask) else "",
-        config.attach,
+        seen.ask.text,
+        seen.config.attach,
         *sorted(nic.key for nic in vm.nics),
         *(f"{nic.guid} {nic.accelerated} {nic.main.subnet}".lower() for nic in nics),
     )
 
 
-def out_of_bounds(vm: Vm, ask: Ask, config: NicsConfig) -> Refusal | None:
-    for nic in ask.named:
+def out_of_bounds(vm: Vm, seen: ObservedVm) -> Refusal | None:
+    for nic in seen.ask.named:
         if nic.subscription != vm.id.subscription:
             return _other_subscription(vm, nic)
-        if not nic.within(config.groups_for(vm.id)):
+        if not nic.within(seen.config.groups_for(vm.id)):
             return Refusal(
                 "group-not-allowed",
                 f"{vm.id.name} asks for NIC {nic.short}, but the group {nic.group} is not in nics.from. "
@@ -79,13 +77,13 @@ def _other_subscription(vm: Vm, nic: ResourceId) -> Refusal:
     )
 
 
-def not_to_be_created(vm: Vm, ask: Ask, seen: ObservedVm, config: NicsConfig) -> Refusal | None:
-    missing = [nic for nic in ask.named if nic not in (*vm.nics, *seen.nics, *seen.lost)]
-    if config.create or not missing:
+def not_to_be_created(vm: Vm, seen: ObservedVm) -> Refusal | None:
+    missing = [nic for nic in seen.ask.named if nic not in (*vm.nics, *seen.nics, *seen.lost)]
+    if seen.config.create or not missing:
         return None
     # If two NICs have the same name, suggest the one in the group that was asked for.
     others = sorted(
-        (each for each in seen.neighbours if each not in (*vm.nics, *ask.named)),
+        (each for each in seen.neighbours if each not in (*vm.nics, *seen.ask.named)),
         key=lambda each: each.group_id == missing[0].group_id,
     )
     by_name = {each.name.lower(): each for each in others}
@@ -106,7 +104,7 @@ def cannot_rebuild(lost: Lost) -> Refusal | None:
     return Refusal("cannot-rebuild", message) if lost.obstacles else None
 
 
-def cannot_stop(vm: Vm, seen: ObservedVm, config: NicsConfig) -> Refusal | Wait | None:
+def cannot_stop(vm: Vm, seen: ObservedVm) -> Refusal | Wait | None:
     name = vm.id.name
     if vm.ephemeral_disk:
         return Refusal(
@@ -116,9 +114,7 @@ def cannot_stop(vm: Vm, seen: ObservedVm, config: NicsConfig) -> Refusal | Wait 
         )
     if wait := unchangeable(vm):
         return wait
-    if seen.back_off and (
-        failed := seen.back_off.standing(FAILED_MOVE, seen.now, fingerprint(vm, seen, config))
-    ):
+    if seen.back_off and (failed := seen.back_off.standing(FAILED_MOVE, seen.now, fingerprint(vm, seen))):
         return Refusal(
             "move-failed-before",
             f"{name} is not stopped again, because its last move failed: {failed.cause} "
@@ -135,7 +131,7 @@ def cannot_stop(vm: Vm, seen: ObservedVm, config: NicsConfig) -> Refusal | Wait 
             f"{name} waits for its power state to settle ({vm.power or 'unknown'}).",
             15 if vm.power.endswith("ing") else None,
         )
-    if refusal := _restart_not_allowed(vm, seen, config):
+    if refusal := _restart_not_allowed(vm, seen):
         return refusal
     if vm.power == "running" and marks.MOVING not in vm.tags and len(vm.tags) >= marks.MAX_TAGS:
         message = (
@@ -148,14 +144,14 @@ def cannot_stop(vm: Vm, seen: ObservedVm, config: NicsConfig) -> Refusal | Wait 
     return None
 
 
-def _restart_not_allowed(vm: Vm, seen: ObservedVm, config: NicsConfig) -> Refusal | None:
+def _restart_not_allowed(vm: Vm, seen: ObservedVm) -> Refusal | None:
     """A VM that is only powered off still has its host and its temporary disk, as a running one does."""
     if vm.power == "deallocated":
         return None
     it_is = f"{vm.id.name} is {'running' if vm.power == 'running' else 'powered off but still allocated'}"
-    if config.restart == "never":
+    if seen.config.restart == "never":
         message = f"{it_is}, and nics.restart is never. Deallocate it yourself, or {_CREATE_ON_IT}."
-    elif config.restart == "new" and (why := _why_not_new(vm, seen)):
+    elif seen.config.restart == "new" and (why := why_not_new(vm, seen)):
         message = f"{it_is}, nics.restart is new, and {why}. Deallocate it yourself, or set restart: always."
     else:
         return None
@@ -171,10 +167,9 @@ def unusable(vm: Vm, nic: Nic) -> Refusal | None:
     return None
 
 
-def misfit(
-    vm: Vm, own: Nic, gains: Sequence[Nic], displaces: Nic | None, seen: ObservedVm, config: NicsConfig
-) -> Refusal | None:
+def misfit(vm: Vm, gains: Sequence[Nic], seen: ObservedVm) -> Refusal | None:
     """Refuses NICs that the VM cannot use, or a swap that would lose something that the VM has now."""
+    vnet = seen.own.vnet if seen.own else None
     for nic in gains:
         cannot = f"{vm.id.name} cannot take NIC {nic.id.short}"
         if nic.id.subscription != vm.id.subscription:
@@ -182,9 +177,7 @@ def misfit(
         if nic.id in seen.lost:
             if refusal := cannot_rebuild(seen.lost[nic.id]):
                 return refusal
-        elif nic.id in seen.nics and (
-            lacks := memory.namesake_lacks(nic, seen.last_holders.get(nic.id), seen.public_ips)
-        ):
+        elif nic.id in seen.nics and (lacks := seen.recall(nic).lacks):
             message = f"{cannot}, which was made anew and lacks {lacks}. {memory.how_to_accept(nic.id)}"
             return Refusal("nic-replaced", message)
         if refusal := unusable(vm, nic):
@@ -193,18 +186,17 @@ def misfit(
             return Refusal(
                 "other-region", f"{cannot}, which is in {nic.location}. Use a NIC in {vm.location}."
             )
-        if nic.vnet and own.vnet and nic.vnet != own.vnet:
+        if nic.vnet and vnet and nic.vnet != vnet:
             return Refusal(
                 "other-vnet",
-                f"{cannot}, which is in the VNet {nic.vnet.short}, while the VM is in {own.vnet.short}. "
+                f"{cannot}, which is in the VNet {nic.vnet.short}, while the VM is in {vnet.short}. "
                 "Create the VM in the NIC's VNet.",
             )
-    return losses.would_lose(vm, losses.costs_of_move(vm, displaces, gains[0]), config)
+    costs = [*losses.costs_of_move(vm, seen.to_displace, gains[0]), *seen.further_costs]
+    return losses.would_lose(vm, costs, seen.config)
 
 
-def not_its_turn(
-    vm: Vm, sets: tuple[str, ...], fleet: Fleet, elsewhere: Mapping[ResourceId, MoveMark], config: NicsConfig
-) -> Refusal | Wait | None:
+def not_its_turn(vm: Vm, sets: tuple[str, ...], fleet: Fleet, seen: ObservedVm) -> Refusal | Wait | None:
     if fleet.halted:
         return Refusal(
             "halted",
@@ -212,17 +204,17 @@ def not_its_turn(
             "See `moorings status`, fix the cause, then run `moorings nic resume`.",
         )
     movers = {ResourceId(key): set(its_sets) for key, its_sets in fleet.moves.items()}
-    movers |= {other: set(filter(mark.has_set, sets)) for other, mark in elsewhere.items()}
+    movers |= {other: set(filter(mark.has_set, sets)) for other, mark in seen.elsewhere.items()}
     # The end of another run's move wakes nobody here, so look again.
-    seconds = 30 if elsewhere else None
+    seconds = 30 if seen.elsewhere else None
     for mover, its_sets in movers.items():
         if shared := its_sets.intersection(sets):
             message = (
                 f"{vm.id.name} waits while {mover.name} moves: the set {min(shared)!r} moves one at a time."
             )
             return Wait("set-busy", message, seconds)
-    if len(movers) >= config.max_moves:
-        message = f"{vm.id.name} waits its turn: nics.maxMoves allows {config.max_moves} at once."
+    if len(movers) >= seen.config.max_moves:
+        message = f"{vm.id.name} waits its turn: nics.maxMoves allows {seen.config.max_moves} at once."
         return Wait("move-cap", message, seconds)
     return None
 

@@ -4,7 +4,6 @@ A stable NIC exists to bring its own addresses, so an IP is no loss if the stabl
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -23,11 +22,6 @@ class Cost(NamedTuple):
     by_deallocation: bool = False
 
 
-@dataclass(frozen=True)
-class WouldLose(Refusal):
-    costs: tuple[Cost, ...] = ()
-
-
 def costs_of_move(vm: Vm, displaced: Nic | None, stable: Nic) -> Iterator[Cost]:
     """The losses that the VM and the two NICs show. `preflight.py` finds those that take further reads."""
     if vm.spot and vm.power != "deallocated":
@@ -40,10 +34,12 @@ def costs_of_move(vm: Vm, displaced: Nic | None, stable: Nic) -> Iterator[Cost]:
         yield from _settings(displaced, stable)
 
 
-def would_lose(vm: Vm, costs: Iterable[Cost], config: NicsConfig) -> WouldLose | None:
-    """Refuses the costs that the configuration does not allow."""
-    refused = tuple(dict.fromkeys(each for each in costs if not config.allows_losing(each.kind)))
-    if not refused:
+def not_allowed(costs: Iterable[Cost], config: NicsConfig) -> list[Cost]:
+    return [each for each in dict.fromkeys(costs) if not config.allows_losing(each.kind)]
+
+
+def would_lose(vm: Vm, costs: Iterable[Cost], config: NicsConfig) -> Refusal | None:
+    if not (refused := not_allowed(costs, config)):
         return None
     lost = ", ".join(f"its {each.what}" for each in refused)
     kinds = ", ".join(dict.fromkeys(each.kind for each in refused))
@@ -53,7 +49,7 @@ def would_lose(vm: Vm, costs: Iterable[Cost], config: NicsConfig) -> WouldLose |
         else "Give the stable NIC the same, set nics.attach: secondary"
     )
     message = f"{vm.id.name} would lose {lost} in a move. {remedy}, or add {kinds} to nics.allowLosing."
-    return WouldLose("would-lose", message, refused)
+    return Refusal("would-lose", message)
 
 
 def _lacking(

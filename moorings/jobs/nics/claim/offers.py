@@ -8,7 +8,7 @@ from moorings.engine.plan import Refusal
 from moorings.engine.view import View
 from moorings.jobs.nics.config import NicsConfig
 from moorings.jobs.nics.entries import LastHolder
-from moorings.machines.asks import Ask, ask_of
+from moorings.machines.asks import nics_asked_by
 
 
 def is_offered(nic: Nic, known: LastHolder | None, config: NicsConfig) -> bool:
@@ -22,8 +22,7 @@ def read_offering_holder(nic: Nic, view: View) -> Vm | None:
         holder = view.read(Vm, nic.vm) if nic.vm else None
     except Denied:
         return None
-    ask = ask_of(holder) if holder and not holder.tags.ignored else None
-    return holder if isinstance(ask, Ask) and nic.id in ask.named else None
+    return holder if holder and not holder.tags.ignored and nic.id in nics_asked_by(holder).named else None
 
 
 def not_offered(vm: Vm, nic: Nic) -> Refusal:

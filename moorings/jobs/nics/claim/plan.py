@@ -4,8 +4,9 @@ from dataclasses import replace
 from functools import partial
 
 from moorings.azure.models.compute import Vm
+from moorings.azure.models.network import Nic
 from moorings.core import marks
-from moorings.core.errors import Trouble, Unreadable
+from moorings.core.errors import Trouble
 from moorings.core.ids import ResourceId
 from moorings.engine.declarations import Claim, Container, Edit
 from moorings.engine.limits.waitlist import MOST_LINES
@@ -26,33 +27,31 @@ from moorings.engine.plan import (
     Wake,
 )
 from moorings.jobs.nics.claim import guards, keys
-from moorings.jobs.nics.claim.choice import Swap, Taken, Turn, choose, held, is_served, unoffered
-from moorings.jobs.nics.claim.losses import WouldLose, would_lose
-from moorings.jobs.nics.config import NicsConfig
-from moorings.jobs.nics.entries import OpenAsk, Reservation
+from moorings.jobs.nics.claim.choice import Swap, Taken, Turn, choose, unoffered
+from moorings.jobs.nics.entries import Reservation
 from moorings.jobs.nics.move.entries import Move
 from moorings.jobs.nics.move.left_off import open_mark, plan_loose_ends, plan_marked, unmarking
-from moorings.jobs.nics.observed import ObservedUniform, ObservedVm
+from moorings.jobs.nics.observed import ObservedVm
 from moorings.jobs.nics.protect import memory
 from moorings.jobs.nics.protect.memory import NICS
-from moorings.jobs.nics.protect.plan import keep_on_delete, make_ready, secure
+from moorings.jobs.nics.protect.plan import make_ready, protections
 from moorings.jobs.nics.protect.rebuild import rebuild
 from moorings.journal import Drop, Put
-from moorings.machines.asks import Ask, BadAsk
+from moorings.machines.asks import BadAsk
 from moorings.machines.move_mark import MoveMark
 from moorings.machines.nics import CreateNic
 from moorings.machines.state import turn_of
 
 
-def plan_uniform(seen: ObservedUniform) -> Plan:
+def refuse_uniform(machine: ResourceId) -> Refusal:
     message = (
-        f"{seen.id.short} asks for a stable NIC, but a Uniform scale set's instances cannot take one. "
+        f"{machine.short} asks for a stable NIC, but a Uniform scale set's instances cannot take one. "
         "Use a Flexible scale set or standalone VMs."
     )
-    return [Refusal("uniform-instance", message)] if seen.asks else []
+    return Refusal("uniform-instance", message)
 
 
-def plan_vm(seen: ObservedVm, config: NicsConfig) -> Plan:
+def plan_vm(seen: ObservedVm) -> Plan:
     vm, ends = seen.vm, seen.loose_ends
     if ends and seen.vm_unreadable:
         noted = [] if ends.unseen else [Record(changes=[Put(replace(ends, unseen=True))])]
@@ -60,48 +59,46 @@ def plan_vm(seen: ObservedVm, config: NicsConfig) -> Plan:
     if ends and (steps := plan_loose_ends(seen, ends)):
         return steps
     if vm and (mark := open_mark(seen)):
-        return plan_marked(vm, mark, seen, _adoption(vm, mark, seen, config))
+        return plan_marked(vm, mark, seen, _adoption(vm, mark, seen))
     spent_mark = [unmarking(vm)] if vm and seen.heeds_marks else []
-    return [*spent_mark, *_plan_ask(seen, config)]
+    return [*spent_mark, *_plan_ask(seen)]
 
 
-def _adoption(vm: Vm, mark: MoveMark, seen: ObservedVm, config: NicsConfig) -> Record | None:
+def _adoption(vm: Vm, mark: MoveMark, seen: ObservedVm) -> Record | None:
     """Opens the move that another run stopped the VM for. It is down already, so it waits for no turn."""
-    choice = None if seen.trouble else choose(seen, config)
+    choice = None if seen.trouble else choose(vm, seen)
     swap = choice.swap if isinstance(choice, Turn) else choice
-    if not isinstance(swap, Swap) or would_lose(vm, seen.further_costs, config):
+    if not isinstance(swap, Swap) or not all(nic.id in seen.nics for nic in swap.gains):
         return None
-    if not all(nic.id in seen.nics for nic in swap.gains):
-        return None
-    return replace(_open(vm, swap, seen, config, stopped_at=mark.since), edits=())
+    return replace(_open(vm, swap, seen, stopped_at=mark.since), edits=())
 
 
-def _plan_ask(seen: ObservedVm, config: NicsConfig) -> Plan:
+def _plan_ask(seen: ObservedVm) -> Plan:
     vm = seen.vm
     if seen.trouble:
         return _blocked(seen, seen.trouble)
     if vm is None:
         freed = [Free(keys.holder_key(seen.id)), Free(keys.ANY_HOLDER)] if seen.direct else []
-        return _stop_waiting(seen, [*freed, *map(Wake, [*seen.unserved, *seen.displaced])])
-    if isinstance(seen.ask, BadAsk):
-        message = f"{vm.id.name} cannot be served: {seen.ask.problem}. Correct its {marks.ASK_NIC} tag."
+        return _stop_waiting(seen, [*freed, *map(Wake, seen.to_wake)])
+    if isinstance(seen.asked, BadAsk):
+        message = f"{vm.id.name} cannot be served: {seen.asked.problem}. Correct its {marks.ASK_NIC} tag."
         return [Refusal("bad-ask", message)]
-    upkeep = _upkeep(vm, seen, config)
-    match choose(seen, config):
+    return [*_upkeep(vm, seen), *_serve(vm, seen)]
+
+
+def _serve(vm: Vm, seen: ObservedVm) -> Plan:
+    match choose(vm, seen):
         case None:
-            return [*upkeep, *_stop_waiting(seen, [])]
+            return _stop_waiting(seen, [])
         case Swap() as swap:
-            return [*upkeep, *_prepare(vm, swap, seen, config)]
+            return _prepare(vm, swap, seen)
         case Turn(swap, wait):
             slot = [Claim(keys.A_SLOT, turn_of(vm))] if wait.code == "move-cap" else []
-            return [*upkeep, *_wait(vm, replace(wait, claims=[*_claims(vm, swap, seen), *slot]), seen)]
+            return _wait(vm, replace(wait, claims=[*_claims(vm, swap, seen), *slot]), seen)
         case Taken() as taken:
-            return [*upkeep, *_wait(vm, replace(taken, claims=_lines_for(vm, taken, seen)), seen)]
-        case WouldLose() as refusal:
-            in_full = would_lose(vm, (*refusal.costs, *seen.further_costs), config)
-            return [*upkeep, *_wait(vm, in_full or refusal, seen)]
+            return _wait(vm, replace(taken, claims=_lines_for(vm, taken, seen)), seen)
         case verdict:
-            return [*upkeep, *_wait(vm, verdict, seen)]
+            return _wait(vm, verdict, seen)
 
 
 def _blocked(seen: ObservedVm, trouble: Trouble) -> Plan:
@@ -110,14 +107,13 @@ def _blocked(seen: ObservedVm, trouble: Trouble) -> Plan:
     Otherwise it could become too old for `restart: new` while the error lasts.
     """
     vm, blocked = seen.vm, Blocked.of(trouble)
-    may_age_out = vm and not is_served(seen) and guards.is_new(vm, seen)
-    return (
-        _wait(vm, blocked, seen) if vm and may_age_out and not isinstance(trouble, Unreadable) else [blocked]
-    )
+    if not vm or seen.is_served or seen.has_damaged_entry or guards.why_not_new(vm, seen):
+        return [blocked]
+    return _wait(vm, blocked, seen)
 
 
 def _claims(vm: Vm, swap: Swap, seen: ObservedVm) -> list[Claim]:
-    name, order, by_set = vm.id.name, turn_of(vm), isinstance(seen.ask, Ask) and seen.ask.set_name
+    name, order = vm.id.name, turn_of(vm)
 
     def claim(key: str, code: str, message: str, look_for_rivals: bool) -> Claim:
         def if_lost(winner: ResourceId) -> Plan:
@@ -135,7 +131,7 @@ def _claims(vm: Vm, swap: Swap, seen: ObservedVm) -> list[Claim]:
         )
         # A set's best NIC changes with every move, so its VMs claim the turn to move and not a particular
         # NIC.
-        for nic in (() if by_set else swap.gains)
+        for nic in (() if seen.ask.set_name else swap.gains)
     ] + [
         claim(
             keys.set_key(each),
@@ -150,7 +146,6 @@ def _claims(vm: Vm, swap: Swap, seen: ObservedVm) -> list[Claim]:
 
 
 def _lines_for(vm: Vm, taken: Taken, seen: ObservedVm) -> list[Claim]:
-    assert isinstance(seen.ask, Ask), "only what is asked for can be taken"
     named = [keys.nic_key(nic) for nic in seen.ask.named if nic not in vm.nics]
     holders = list(map(keys.holder_key, taken.holders))
     lines = [*(named or [keys.set_key(seen.ask.set_name)]), *holders]
@@ -159,63 +154,43 @@ def _lines_for(vm: Vm, taken: Taken, seen: ObservedVm) -> list[Claim]:
     return [Claim(key, turn_of(vm), ready=False) for key in lines]
 
 
-def _upkeep(vm: Vm, seen: ObservedVm, config: NicsConfig) -> list[Decision]:
+def _upkeep(vm: Vm, seen: ObservedVm) -> list[Decision]:
     """Remembers the VM's stable NICs, and keeps them from being deleted with it.
 
     That includes remembering an offered NIC that the VM is only waiting for, because it may be deleted with
     its present holder.
     """
-    ask = seen.ask if isinstance(seen.ask, Ask) else Ask()
-    strangers = {nic.id for nic in unoffered(seen, config)}
+    strangers = {nic.id for nic in unoffered(seen)}
     stable = [
         nic
         for nic in seen.nics.values()
-        if (nic.id in ask.named or nic in held(seen))
-        and nic.id.within(config.groups_for(vm.id))
+        if (nic.id in seen.ask.named or nic in seen.held)
+        and nic.id.within(seen.config.groups_for(vm.id))
         and not (nic.tags.ignored or nic.service or nic.id in strangers)
     ]
     own = [nic for nic in stable if nic.id in vm.nics]
     alarms = [memory.deleted(nic, lost.blueprint) for nic, lost in seen.lost.items()]
     records: list[Decision] = []
     for nic in stable:
-        known, claim = seen.last_holders.get(nic.id), seen.reservations.get(nic.id)
-        entry = memory.remembering(nic, known, seen.public_ips)
-        holder = vm if nic in own else seen.offered_by.get(nic.id)
-        records += memory.record(entry.held_by(holder.id, holder.zone) if holder else entry, known)
-        records += (
-            [Record(changes=[Drop(claim)])] if nic in own and claim and claim.expires is not None else []
-        )
-        alarms += memory.replaced(nic, known, seen.public_ips)
-    writes = [*keep_on_delete(vm, own), *(step for nic in own for step in secure(nic, seen.installation, vm))]
+        recalled, claim = seen.recall(nic), seen.reservations.get(nic.id)
+        entry, holder = recalled.entry, vm if nic in own else seen.offered_by.get(nic.id)
+        records += memory.record(entry.held_by(holder.id, holder.zone) if holder else entry, recalled.known)
+        if nic in own and claim and claim.expires is not None:
+            records.append(Record(changes=[Drop(claim)]))
+        alarms += recalled.alarms
     # In a sweep, the NIC's own plan raises the alarm.
-    return [*(alarms if seen.direct else ()), *records, *writes]
+    return [*(alarms if seen.direct else ()), *records, *protections(vm, own, seen.settings.installation)]
 
 
-def _waiting(vm: Vm, seen: ObservedVm, code: str) -> OpenAsk:
-    ask = seen.ask.text if isinstance(seen.ask, Ask) else ""
-    known = seen.waiting
-    if known and (known.vm_id, known.ask) == (vm.guid, ask):
-        return replace(known, code=code, holders=())
-    version = known.version if known else None
-    return OpenAsk(
-        vm=vm.id,
-        vm_id=vm.guid,
-        ask=ask,
-        since=seen.now,
-        was_new=guards.is_new(vm, seen),
-        code=code,
-        version=version,
-    )
+def _note_waiting(vm: Vm, seen: ObservedVm, code: str, holders: tuple[ResourceId, ...] = ()) -> list[Record]:
+    """The entry keeps whether the VM was new when it first asked."""
+    waiting = replace(guards.open_ask(vm, seen), code=code, holders=holders)
+    return [] if waiting == seen.waiting else [Record(changes=[Put(waiting)])]
 
 
 def _wait(vm: Vm, verdict: Verdict, seen: ObservedVm) -> Plan:
-    """Returns the verdict, and records that the VM waits.
-
-    The entry keeps whether it was new when it first asked.
-    """
     holders = verdict.holders if isinstance(verdict, Taken) else ()
-    waiting = replace(_waiting(vm, seen, verdict.code), holders=holders)
-    return [verdict] if waiting == seen.waiting else [Record(changes=[Put(waiting)]), verdict]
+    return [*_note_waiting(vm, seen, verdict.code, holders), verdict]
 
 
 def _stop_waiting(seen: ObservedVm, then: list[Effect]) -> Plan:
@@ -223,56 +198,51 @@ def _stop_waiting(seen: ObservedVm, then: list[Effect]) -> Plan:
     return [Record(changes=changes, then=then)] if changes or then else []
 
 
-def _prepare(vm: Vm, swap: Swap, seen: ObservedVm, config: NicsConfig) -> Plan:
+def _prepare(vm: Vm, swap: Swap, seen: ObservedVm) -> Plan:
     """Plans what comes next for a chosen swap: create or pin its NICs, let the VM finish booting, or open the
     move.
     """
     assert seen.preflight, "a swap is observed with its preflight"
-    refusal = would_lose(vm, seen.further_costs, config) or guards.fails_preflight(
-        vm, swap.gains, len(swap.attachments), swap.asks_more_of_size, seen.preflight
-    )
-    if refusal:
+    count = len(swap.attachments)
+    if refusal := guards.fails_preflight(vm, swap.gains, count, swap.asks_more_of_size, seen.preflight):
         return _wait(vm, refusal, seen)
-    creations = [
-        rebuild(seen.lost[nic.id], seen.resource_tags)
-        if nic.id in seen.lost
-        else CreateNic(
-            reason=f"Create NIC {nic.id.short} like the NIC that {vm.id.name} has, because it asks for one "
-            "that does not exist.",
-            edits=[Edit(NICS, nic.id.key, "created", made_by=None)],
-            resource_tags=seen.resource_tags,
-            nic=nic,
-        )
-        for nic in swap.gains
-        if nic.id not in seen.nics
+    writes = [
+        *(_create(vm, nic, seen) for nic in swap.gains if nic.id not in seen.nics),
+        *(step for nic in swap.gains for step in make_ready(nic, seen.settings.installation)),
     ]
-    upkeep = [step for nic in swap.gains for step in make_ready(nic, seen.installation)]
-    preview = _preview(vm, swap)
-    unsettled = config.settle - (seen.now - vm.created) if vm.created and vm.power == "running" else 0
+    unsettled = seen.config.settle - (seen.now - vm.created) if vm.created and vm.power == "running" else 0
     steps: Plan
-    if creations or upkeep:
+    if writes:
         # If these writes fail for an hour, the VM must still count as one that was new when it asked.
-        waiting = _waiting(vm, seen, seen.waiting.code if seen.waiting else "")
-        noted = [Record(changes=[Put(waiting)])] if waiting != seen.waiting else []
-        steps = [*noted, *creations, *upkeep, *preview]
+        steps = [*_note_waiting(vm, seen, seen.waiting.code if seen.waiting else ""), *writes]
     elif unsettled > 0:
         message = f"{vm.id.name} is left {unsettled:.0f} s more to finish its first boot."
-        steps = [*_wait(vm, Wait("settling", message, unsettled), seen), *preview]
+        steps = _wait(vm, Wait("settling", message, unsettled), seen)
     else:
-        steps = [_open(vm, swap, seen, config), *preview]
+        steps = [_open(vm, swap, seen)]
     claimed = _claims(vm, swap, seen)
-    return [replace(each, claims=claimed) for each in steps]
+    return [replace(each, claims=claimed) for each in (*steps, *_preview(vm, swap))]
 
 
-def _open(
-    vm: Vm, swap: Swap, seen: ObservedVm, config: NicsConfig, stopped_at: float | None = None
-) -> Record:
-    waiting = _waiting(vm, seen, "moving")
+def _create(vm: Vm, nic: Nic, seen: ObservedVm) -> Decision:
+    if nic.id in seen.lost:
+        return rebuild(seen.lost[nic.id], seen.settings.resource_tags)
+    return CreateNic(
+        reason=f"Create NIC {nic.id.short} like the NIC that {vm.id.name} has, because it asks for one "
+        "that does not exist.",
+        edits=[Edit(NICS, nic.id.key, "created", made_by=None)],
+        resource_tags=seen.settings.resource_tags,
+        nic=nic,
+    )
+
+
+def _open(vm: Vm, swap: Swap, seen: ObservedVm, stopped_at: float | None = None) -> Record:
+    waiting = replace(guards.open_ask(vm, seen), code="moving", holders=())
     move = Move(
         vm=vm.id,
         vm_id=vm.guid,
         ask=waiting.ask,
-        fingerprint=guards.fingerprint(vm, seen, config),
+        fingerprint=guards.fingerprint(vm, seen),
         old=vm.attachments,
         new=swap.attachments,
         sets=swap.sets,

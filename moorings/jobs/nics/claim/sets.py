@@ -6,7 +6,6 @@ from functools import partial
 
 from moorings.azure.models.compute import Vm
 from moorings.azure.models.network import Nic
-from moorings.core import marks
 from moorings.core.ids import ResourceId
 from moorings.core.recent import Recent
 from moorings.engine.view import View
@@ -68,7 +67,7 @@ class SetListing:
             for each in last_holders.values()
             if each.blueprint
             and each.nic not in listed
-            and each.blueprint.tags.get(marks.SET, "").strip().lower() == set_name.lower()
+            and each.blueprint.set_name == set_name.lower()
             and each.nic.within(groups)
         ]
         return cls(

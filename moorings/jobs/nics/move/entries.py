@@ -105,6 +105,15 @@ class Move(AboutVm, Operation):
     def lost(self) -> list[ResourceId]:
         return [each.nic for each in self.old if each.nic not in {new.nic for new in self.new}]
 
+    @property
+    def nics(self) -> list[ResourceId]:
+        return [*self.gained, *self.lost]
+
+    @property
+    def step(self) -> str:
+        """The phase, as users know its call."""
+        return "deallocate" if self.phase == "stop" else self.phase
+
     def is_swapped(self, vm: Vm) -> bool:
         return bool(self.gained) and set(vm.nics) == {each.nic for each in self.new}
 

@@ -8,7 +8,6 @@ from dataclasses import replace
 
 from moorings.azure.models.compute import Vm
 from moorings.core import marks
-from moorings.core.errors import Unreadable
 from moorings.engine.declarations import Container, Edit
 from moorings.engine.plan import Decision, Plan, Record, Requeue, Wait
 from moorings.jobs.nics.move.entries import LooseEnds, Move, left_stopped
@@ -90,6 +89,6 @@ def plan_loose_ends(seen: ObservedVm, ends: LooseEnds) -> Plan:
 
 
 def _restore(move: Move, seen: ObservedVm, *also: Change) -> Record:
-    slot = [] if isinstance(seen.trouble, Unreadable) else [Put(seen.fleet.opening(move.vm, ()))]
+    slot = [] if seen.has_damaged_entry else [Put(seen.fleet.opening(move.vm, ()))]
     reason = f"Start {move.vm.name} again: {move.given_up}."
     return Record(action="restore", reason=reason, changes=[Put(move), *slot, *also], then=[Requeue()])

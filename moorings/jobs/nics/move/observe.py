@@ -16,7 +16,7 @@ from moorings.machines.move_mark import MoveMark
 def observe_move(
     seen: ObservedVm, move: Move, sets: SetListings, others: OtherRuns, view: View
 ) -> ObservedVm:
-    vm, nics = seen.vm, [*move.gained, *move.lost]
+    vm, nics = seen.vm, move.nics
     is_its_vm = vm is not None and vm.guid == move.vm_id
     if vm and is_its_vm and _is_past_the_swap(seen, move) and move.down_since and vm.power != "running":
         return seen
@@ -43,7 +43,7 @@ def _is_past_the_swap(seen: ObservedVm, move: Move) -> bool:
 
 
 def _with_nics(seen: ObservedVm, move: Move, view: View) -> ObservedVm:
-    for nic in (*move.gained, *move.lost):
+    for nic in move.nics:
         try:
             seen = replace(seen, nics={**seen.nics, **read_nics(view, [nic])})
         except Trouble as trouble:

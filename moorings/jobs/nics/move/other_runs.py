@@ -15,7 +15,7 @@ from moorings.engine.view import View
 from moorings.jobs.nics.claim.sets import SMALL_SET
 from moorings.jobs.nics.config import NicsSettings
 from moorings.jobs.nics.move.entries import Move
-from moorings.machines.asks import Ask, ask_of
+from moorings.machines.asks import nics_asked_by
 from moorings.machines.move_mark import MoveMark, is_stopped_for_a_move
 
 
@@ -38,13 +38,11 @@ class OtherRuns:
 
     def _list(self, view: View, marked_elsewhere: Iterable[ResourceId] = ()) -> _Listing:
         vms = view.listed(Vm, self._config.scopes if self._config.nics else ())
-        asks = ((vm, ask_of(vm)) for vm in vms)
+        asks = ((vm, nics_asked_by(vm)) for vm in vms)
         return _Listing(
             {vm.id for vm in vms if marks.MOVING in vm.tags}.union(marked_elsewhere),
             Counter(
-                ask.text
-                for vm, ask in asks
-                if isinstance(ask, Ask) and (ask.set_name or {*ask.named} - {*vm.nics})
+                ask.text for vm, ask in asks if ask.set_name or any(nic not in vm.nics for nic in ask.named)
             ),
         )
 

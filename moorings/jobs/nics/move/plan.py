@@ -15,8 +15,7 @@ from moorings.engine.limits.backoff import FOR_GOOD
 from moorings.engine.operations import Planner, StillBusy
 from moorings.engine.plan import Blocked, Failure, Plan, Preview, Verdict, Wait, Write
 from moorings.jobs.nics.claim import guards
-from moorings.jobs.nics.claim.losses import costs_of_move, would_lose
-from moorings.jobs.nics.config import NicsConfig
+from moorings.jobs.nics.claim.losses import costs_of_move, not_allowed
 from moorings.jobs.nics.move import closing
 from moorings.jobs.nics.move.entries import BEFORE_THE_SWAP, FAILED_MOVE, PHASES, LooseEnds, Move
 from moorings.jobs.nics.move.left_off import starting, unmarking
@@ -31,8 +30,8 @@ _LONGEST_BUSY = 600
 _MOST_UNDONE = 4
 
 
-def plan_move(seen: ObservedVm, move: Move, config: NicsConfig) -> Plan:
-    vm, planner = seen.vm, MovePlanner(seen, config)
+def plan_move(seen: ObservedVm, move: Move) -> Plan:
+    vm, planner = seen.vm, MovePlanner(seen)
     if seen.vm_unreadable:
         # It owes no start. It is marked as failed, because it must not end a row of failures.
         swapped, why = move.swap_seen and not move.given_up, str(seen.vm_unreadable)
@@ -48,11 +47,10 @@ def plan_move(seen: ObservedVm, move: Move, config: NicsConfig) -> Plan:
 
 
 class MovePlanner(Planner[Move]):
-    def __init__(self, seen: ObservedVm, config: NicsConfig) -> None:
+    def __init__(self, seen: ObservedVm) -> None:
         assert seen.stored_move, "only an open move is planned here"
         super().__init__(seen.stored_move, seen.now)
         self._seen = seen
-        self._config = config
         self._loose_ends = seen.loose_ends or LooseEnds(vm=seen.id)
 
     def as_it_stands(self, move: Move, vm: Vm) -> Move:
@@ -69,9 +67,7 @@ class MovePlanner(Planner[Move]):
             agent_was_ready = vm.agent_ready if is_first_look else move.agent_was_ready
             return replace(move, was_running=True, stopped_at=None, agent_was_ready=agent_was_ready)
         if move.stopped_at is None and vm.is_down:
-            may_be_ours = self._loose_ends.awaits_a_stop(self.now) or isinstance(
-                self._seen.trouble, Unreadable
-            )
+            may_be_ours = self._loose_ends.awaits_a_stop(self.now) or self._seen.has_damaged_entry
             return replace(move, stopped_at=self.now) if may_be_ours else replace(move, was_running=False)
         return move
 
@@ -80,7 +76,7 @@ class MovePlanner(Planner[Move]):
         return move.with_call(move.call and replace(move.call, answer="turned-away"))
 
     def _note(self, loose_ends: LooseEnds) -> None:
-        if not isinstance(self._seen.trouble, Unreadable):
+        if not self._seen.has_damaged_entry:
             self._loose_ends = loose_ends
             self.also[:] = [*(x for x in self.also if not isinstance(x.entry, LooseEnds)), Put(loose_ends)]
 
@@ -120,11 +116,11 @@ class MovePlanner(Planner[Move]):
         if move.swap_seen and not is_to_be_mended:
             return self.go_on(move, "start")
         # Once the VM is stopped, a damaged entry must not cost it a second restart. The swap needs only NICs.
-        has_nics = all(nic in seen.nics for nic in (*move.gained, *move.lost))
+        has_nics = all(nic in seen.nics for nic in move.nics)
         if seen.trouble and not (has_nics and move.stopped_at and vm.power == "deallocated"):
             return seen.trouble
         sound = replace(vm, state="Succeeded") if is_to_be_mended else vm
-        if not move.swap_seen and (why := _no_longer_wanted(seen, sound, move, self._config)):
+        if not move.swap_seen and (why := _no_longer_wanted(seen, sound, move)):
             # Only a running VM can be hibernated, so someone chose that state.
             move = replace(
                 self._leaving_its_call(move), given_up=why, was_running=move.was_running and not vm.hibernated
@@ -206,14 +202,14 @@ class MovePlanner(Planner[Move]):
                     FAILED_MOVE, move.given_up, self.now, FOR_GOOD, move.fingerprint
                 ).stored
             step, next_time = (
-                move.phase.replace("stop", "deallocate"),
+                move.step,
                 ", and not stopped again" * would_recur,
             )
             failure = Failure(
                 "move-failed",
                 f"The {step} step of {name} failed: {trouble} It is put back as it was{next_time}.",
             )
-        if not (move.failed or isinstance(seen.trouble, Unreadable)):
+        if not (move.failed or seen.has_damaged_entry):
             self.also.append(Put(replace(seen.fleet, failures=seen.fleet.failures + 1)))
         return replace(move, failed=True), [failure]
 
@@ -252,8 +248,8 @@ def _listed(nics: Sequence[ResourceId]) -> str:
     return "NIC " + ", ".join(nic.short for nic in nics)
 
 
-def _no_longer_wanted(seen: ObservedVm, vm: Vm, move: Move, config: NicsConfig) -> str:
-    ask = seen.ask
+def _no_longer_wanted(seen: ObservedVm, vm: Vm, move: Move) -> str:
+    ask, config = seen.asked, seen.config
     if not isinstance(ask, Ask) or ask.text != move.ask:
         return "it no longer asks for that NIC"
     if set(vm.attachments) != set(move.old):
@@ -268,16 +264,12 @@ def _no_longer_wanted(seen: ObservedVm, vm: Vm, move: Move, config: NicsConfig) 
             return f"{nic.vm.name} took NIC {nic_id.short}"
     if vm.hibernated:
         return "it was hibernated"
-    if (move.stopped_at is None or vm.power != "deallocated") and (
-        verdict := guards.cannot_stop(vm, seen, config)
-    ):
+    if (move.stopped_at is None or vm.power != "deallocated") and (verdict := guards.cannot_stop(vm, seen)):
         return f"it may no longer be stopped ({verdict.code})"
     # Two runs can each mark a VM before either sees the other's mark. Then both give way.
-    if seen.elsewhere and (
-        wait := guards.not_its_turn(vm, move.sets, seen.fleet.closing(vm.id), seen.elsewhere, config)
-    ):
+    if seen.elsewhere and (wait := guards.not_its_turn(vm, move.sets, seen.fleet.closing(vm.id), seen)):
         return f"another run of Moorings is moving {min(seen.elsewhere).name} ({wait.code})"
     displaced = next((seen.nics[nic] for nic in move.lost if nic in seen.nics), None)
-    if refusal := would_lose(vm, costs_of_move(vm, displaced, seen.nics[move.gained[0]]), config):
-        return f"it would now lose its {refusal.costs[0].what}"
+    if costs := not_allowed(costs_of_move(vm, displaced, seen.nics[move.gained[0]]), config):
+        return f"it would now lose its {costs[0].what}"
     return ""

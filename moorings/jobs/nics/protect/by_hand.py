@@ -4,7 +4,7 @@ Each runs as a job for one resource, to get the engine's limits and retries.
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TypeVar
 
 from moorings.azure.models.compute import Vm
@@ -18,14 +18,13 @@ from moorings.engine.spec import Spec
 from moorings.engine.view import View
 from moorings.jobs.nics.claim import guards
 from moorings.jobs.nics.config import NicsSettings
-from moorings.jobs.nics.entries import LastHolder
 from moorings.jobs.nics.move.entries import Move
 from moorings.jobs.nics.observed import Lost, ObservedVm
 from moorings.jobs.nics.protect import memory
 from moorings.jobs.nics.protect.adopt import plan_adoption
-from moorings.jobs.nics.protect.memory import PublicIps
+from moorings.jobs.nics.protect.memory import Recalled
 from moorings.jobs.nics.protect.rebuild import observe_lost, rebuild
-from moorings.jobs.nics.reading import read_nics, read_public_ips, with_nics
+from moorings.jobs.nics.reading import read_nics, read_public_ips, recall, with_nics
 from moorings.machines.asks import ask_of
 
 Observed = TypeVar("Observed")
@@ -37,7 +36,6 @@ class CommandJob(Job[NicsSettings, Observed]):
             raise ConfigError("The configuration has no nics section. Add `nics:` to it.")
         super().__init__(spec, config, runtime)
         self.name = type(self).__name__.lower()
-        self._settings = config.nics
 
     def handles(self, resource: ResourceId) -> bool:
         return True
@@ -53,45 +51,30 @@ class Adopt(CommandJob[ObservedVm]):
             id=resource,
             now=view.now,
             direct=view.direct,
-            installation=self.config.installation,
+            settings=self.config,
             move=view.entry(Move, resource.key),
             vm=vm,
-            ask=ask_of(vm) if vm else None,
+            asked=ask_of(vm) if vm else None,
         )
-        seen = with_nics(seen, read_nics(view, vm.nics if vm else ()), (), view)
+        seen = with_nics(seen, read_nics(view, seen.attached), (), view)
         # Also those of a NIC that is remembered, since one may be dynamic.
         public_ips = (read_public_ips(view, nic, known=None) for nic in seen.nics.values())
         return replace(seen, public_ips={key: each for found in public_ips for key, each in found.items()})
 
     def plan(self, observed: ObservedVm, withheld: Withheld) -> Plan:
-        return plan_adoption(observed, self._settings)
+        return plan_adoption(observed)
 
 
-@dataclass(frozen=True)
-class _Rebuilding:
-    id: ResourceId
-    nic: Nic | None
-    known: LastHolder | None
-    public_ips: PublicIps
-    lost: Lost | None
+class Rebuild(CommandJob[Recalled | Lost | ResourceId]):
+    def observe(self, resource: ResourceId, view: View) -> Recalled | Lost | ResourceId:
+        nic = view.read(Nic, resource)
+        return recall(view, nic) if nic else observe_lost(resource, self.config, view) or resource
 
-
-class Rebuild(CommandJob[_Rebuilding]):
-    def observe(self, resource: ResourceId, view: View) -> _Rebuilding:
-        nic, known = view.read(Nic, resource), view.entry(LastHolder, resource.key)
-        blueprint = known.blueprint if known and not nic else None
-        lost = observe_lost(resource, blueprint, self.config.reach, view) if blueprint else None
-        return _Rebuilding(resource, nic, known, read_public_ips(view, nic, known) if nic else {}, lost)
-
-    def plan(self, observed: _Rebuilding, withheld: Withheld) -> Plan:
-        nic, known, lost = observed.nic, observed.known, observed.lost
-        if lost:
-            return [guards.cannot_rebuild(lost) or rebuild(lost, self.config.resource_tags)]
-        if nic is None:
-            return [Refusal("cannot-rebuild", f"Moorings remembers nothing of NIC {observed.id.short}.")]
-        entry = memory.remembering(nic, known, observed.public_ips)
-        has = memory.contents(entry.blueprint or memory.blueprint_of(nic, observed.public_ips))
-        return memory.replaced(nic, known, observed.public_ips) or [
-            *memory.record(entry, known),
-            Note("nic-stable", f"NIC {nic.id.short} exists, with {has}."),
-        ]
+    def plan(self, observed: Recalled | Lost | ResourceId, withheld: Withheld) -> Plan:
+        match observed:
+            case Lost():
+                return [guards.cannot_rebuild(observed) or rebuild(observed, self.config.resource_tags)]
+            case Recalled(nic, known):
+                exists = Note("nic-stable", f"NIC {nic.id.short} exists, with {observed.contents}.")
+                return observed.alarms or [*memory.record(observed.entry, known), exists]
+        return [Refusal("cannot-rebuild", f"Moorings remembers nothing of NIC {observed.short}.")]

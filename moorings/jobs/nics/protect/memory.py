@@ -1,7 +1,7 @@
 """Remembers what each stable NIC has, and detects when one was deleted or replaced."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from moorings.azure.models.network import IpConfiguration, Nic, PublicIp
 from moorings.core import marks
@@ -148,26 +148,48 @@ def _lacking(before: Blueprint, now: Blueprint) -> list[str]:
     ]
 
 
-def namesake_lacks(nic: Nic, known: LastHolder | None, public_ips: PublicIps) -> str:
-    """If the stable NIC was deleted and `nic` was created under its name, says what `nic` lacks.
+@dataclass(frozen=True)
+class Recalled:
+    """A NIC as it is now, beside what the journal remembers under its name."""
 
-    Otherwise "".
-    """
-    if nic.busy or not (known and known.blueprint) or known.blueprint.guid == nic.guid:
-        return ""
-    return ", ".join(_lacking(known.blueprint, blueprint_of(nic, public_ips)))
+    nic: Nic
+    known: LastHolder | None
+    public_ips: PublicIps
 
+    @property
+    def lacks(self) -> str:
+        """If the stable NIC was deleted and this is a namesake, what this one lacks. Otherwise ""."""
+        before = self.known.blueprint if self.known else None
+        if self.nic.busy or not before or before.guid == self.nic.guid:
+            return ""
+        return ", ".join(_lacking(before, blueprint_of(self.nic, self.public_ips)))
 
-def remembering(nic: Nic, known: LastHolder | None, public_ips: PublicIps) -> LastHolder:
-    """Returns the journal entry that this NIC should have.
+    @property
+    def alarms(self) -> list[Failure]:
+        if not (lacks := self.lacks):
+            return []
+        message = (
+            f"The stable NIC {self.nic.id.short} was deleted, and the NIC that now has its name lacks "
+            f"{lacks}. Give it that, or delete it so that Moorings can rebuild the old one. "
+            f"{how_to_accept(self.nic.id)}"
+        )
+        return [Failure("stable-ip-lost", message)]
 
-    A change to the same NIC is taken as intended, and is remembered. A new NIC of the same name that lacks
-    something is not, so that the loss goes on being reported.
-    """
-    entry = known or LastHolder(nic=nic.id)
-    if not is_news(nic, known) or namesake_lacks(nic, known, public_ips):
-        return entry
-    return replace(entry, blueprint=blueprint_of(nic, public_ips))
+    @property
+    def entry(self) -> LastHolder:
+        """The journal entry that this NIC should have.
+
+        A change to the same NIC is taken as intended, and is remembered. A namesake that lacks something is
+        not, so that the loss goes on being reported.
+        """
+        entry = self.known or LastHolder(nic=self.nic.id)
+        if not is_news(self.nic, self.known) or self.lacks:
+            return entry
+        return replace(entry, blueprint=blueprint_of(self.nic, self.public_ips))
+
+    @property
+    def contents(self) -> str:
+        return contents(self.entry.blueprint or blueprint_of(self.nic, self.public_ips))
 
 
 def record(entry: LastHolder, known: LastHolder | None) -> list[Record]:
@@ -192,12 +214,3 @@ def deleted(nic: ResourceId, blueprint: Blueprint) -> Failure:
         f"VM needs it, or now with `moorings nic rebuild {nic.short}`.{left_to_the_operator(blueprint)} "
         f"{how_to_accept(nic)}",
     )
-
-
-def replaced(nic: Nic, known: LastHolder | None, public_ips: PublicIps) -> list[Failure]:
-    lacks = namesake_lacks(nic, known, public_ips)
-    message = (
-        f"The stable NIC {nic.id.short} was deleted, and the NIC that now has its name lacks {lacks}. "
-        f"Give it that, or delete it so that Moorings can rebuild the old one. {how_to_accept(nic.id)}"
-    )
-    return [Failure("stable-ip-lost", message)] if lacks else []

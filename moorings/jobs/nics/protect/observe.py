@@ -7,11 +7,7 @@ from moorings.core.ids import ResourceId
 from moorings.engine.view import View
 from moorings.jobs.nics.claim.claimants import Claimants
 from moorings.jobs.nics.config import NicsSettings
-from moorings.jobs.nics.entries import (
-    Displaced,
-    LastHolder,
-    Reservation,
-)
+from moorings.jobs.nics.entries import Displaced, LastHolder, Reservation
 from moorings.jobs.nics.observed import ObservedNic
 from moorings.jobs.nics.protect.plan import secure
 from moorings.jobs.nics.reading import read_public_ips
@@ -36,9 +32,8 @@ def observe_nic(
     return ObservedNic(
         id=resource,
         now=view.now,
-        installation=settings.installation,
+        settings=settings,
         nic=nic,
-        in_reach=resource.within(settings.reach if displaced else settings.nic_scopes),
         claim=claim,
         last_holder=known,
         public_ips=read_public_ips(view, nic, known) if nic and is_stable else {},

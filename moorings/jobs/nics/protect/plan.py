@@ -8,7 +8,6 @@ from moorings.azure.models.network import Nic
 from moorings.core.marks import owner_of
 from moorings.engine.declarations import Container, Edit
 from moorings.engine.plan import Decision, Plan, Record
-from moorings.jobs.nics.config import NicsConfig
 from moorings.jobs.nics.entries import LastHolder
 from moorings.jobs.nics.observed import ObservedNic
 from moorings.jobs.nics.protect import memory
@@ -39,8 +38,7 @@ def keep_public_ips(nic: Nic, holder: Vm | None) -> list[Decision]:
         holder,
         action="keep-public-ip",
         reason=f"Set deleteOption: Detach for the public IP {memory.doomed_public_ips(nic)} "
-        f"on NIC {nic.id.short}, "
-        "so that it is kept.",
+        f"on NIC {nic.id.short}, so that it is kept.",
         edits=[Edit(Container("publicIpDeleteOption"), nic.id.key, nic.guid, made_by=None)],
     )
 
@@ -84,34 +82,42 @@ def keep_on_delete(vm: Vm, nics: Sequence[Nic]) -> list[Decision]:
     return [unchangeable(vm) or step]
 
 
-def plan_nic(seen: ObservedNic, config: NicsConfig) -> Plan:
+def protections(vm: Vm, held: Sequence[Nic], installation: str) -> list[Decision]:
+    """The writes that keep the VM's stable NICs, and their IPs, from going with it."""
+    return [*keep_on_delete(vm, held), *(step for nic in held for step in secure(nic, installation, vm))]
+
+
+def plan_nic(seen: ObservedNic) -> Plan:
+    settings, installation = seen.settings, seen.settings.installation
+    in_reach = seen.id.within(settings.reach if seen.displaced else settings.nic_scopes)
     nic, claim, known = seen.nic, seen.claim, seen.last_holder
     is_spent = claim and claim.expires is not None and (nic is None or nic.vm or not claim.binds(seen.now))
     spent = claim if is_spent else None
-    if nic is None and known and known.blueprint and seen.in_reach:
+    if nic is None and known and known.blueprint and in_reach:
         return [*_forget(spent, seen.displaced), memory.deleted(seen.id, known.blueprint)]
     if nic is None:
         return _forget(spent, known, seen.displaced)
     if spent:
         return _forget(spent)
-    if not seen.in_reach or nic.busy:
+    if not in_reach or nic.busy:
         return []
     if nic.tags.ignored:
         # The NIC is tagged to be ignored, so forget what it has. Deleting it will then raise no alert.
         return memory.record(replace(known, blueprint=None), known) if known else []
-    if alarm := memory.replaced(nic, known, seen.public_ips):
-        return alarm
+    recalled = memory.Recalled(nic, known, seen.public_ips)
+    if alarms := recalled.alarms:
+        return alarms
     if claim and claim.holder != DELETER:
         return []
     if seen.displaced:
-        return plan_displaced(seen, nic, seen.displaced, config)
+        return plan_displaced(seen, nic, seen.displaced)
     if nic.service or not (known or nic.marked_stable):
         return []
-    entry = (known or LastHolder(nic=nic.id)) if claim else memory.remembering(nic, known, seen.public_ips)
-    if writes := secure(nic, seen.installation, seen.holder):
+    entry = (known or LastHolder(nic=nic.id)) if claim else recalled.entry
+    if writes := secure(nic, installation, seen.holder):
         return [*memory.record(entry, known), *writes]
-    if owner_of(nic.tags, seen.installation) == seen.installation and config.reclaim is not None:
-        return plan_reclaim(seen, nic, entry, config.reclaim)
+    if owner_of(nic.tags, installation) == installation and seen.config.reclaim is not None:
+        return plan_reclaim(seen, nic, entry, seen.config.reclaim)
     return memory.record(entry, known)
 
 

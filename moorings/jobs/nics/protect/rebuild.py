@@ -6,21 +6,26 @@ from moorings.azure.models.network import IpConfiguration, Nic, PublicIp
 from moorings.core.ids import ResourceId
 from moorings.engine.declarations import Edit
 from moorings.engine.view import View
-from moorings.jobs.nics.entries import Blueprint
+from moorings.jobs.nics.config import NicsSettings
+from moorings.jobs.nics.entries import Blueprint, LastHolder
 from moorings.jobs.nics.observed import Lost
 from moorings.jobs.nics.protect import memory
 from moorings.jobs.nics.protect.memory import NICS, built_from
 from moorings.machines.nics import CreateNic
 
 
-def observe_lost(nic: ResourceId, blueprint: Blueprint, reach: tuple[ResourceId, ...], view: View) -> Lost:
-    """Finds the obstacles that Moorings can see.
+def observe_lost(nic: ResourceId, settings: NicsSettings, view: View) -> Lost | None:
+    """For a NIC that does not exist. None unless Moorings remembers what it had.
 
-    For others, such as a user outside `reach`, Azure refuses the write.
+    It finds the obstacles that Moorings can see. For others, such as a user out of reach, Azure refuses the
+    write.
     """
+    known = view.entry(LastHolder, nic.key)
+    if not (known and (blueprint := known.blueprint)):
+        return None
     rebuilt = built_from(blueprint, nic)
-    obstacles = (*_taken_private_ips(rebuilt, reach, view), *_missing_public_ips(nic, blueprint, view))
-    return Lost(rebuilt, blueprint, obstacles)
+    taken = _taken_private_ips(rebuilt, settings.reach, view)
+    return Lost(rebuilt, blueprint, obstacles=(*taken, *_missing_public_ips(nic, blueprint, view)))
 
 
 def _taken_private_ips(nic: Nic, reach: tuple[ResourceId, ...], view: View) -> Iterator[str]:

@@ -9,7 +9,6 @@ from moorings.core.marks import owner_of
 from moorings.engine.declarations import Edit
 from moorings.engine.plan import Effect, Note, Plan, Record
 from moorings.engine.runtime import Runtime
-from moorings.jobs.nics.config import NicsConfig
 from moorings.jobs.nics.entries import Displaced, LastHolder, Reservation
 from moorings.jobs.nics.observed import ObservedNic
 from moorings.jobs.nics.protect import memory
@@ -32,10 +31,10 @@ class _ReserveAndDelete(DeleteNic):
         return super().apply(runtime)
 
 
-def plan_displaced(seen: ObservedNic, nic: Nic, displaced: Displaced, config: NicsConfig) -> Plan:
+def plan_displaced(seen: ObservedNic, nic: Nic, displaced: Displaced) -> Plan:
     if nic.vm or nic.guid != displaced.guid or nic.marked_stable or seen.last_holder or seen.asked_for:
         return [Record(changes=[Drop(displaced)])]
-    if config.displaced != "delete" or not seen.displacer_gone:
+    if seen.config.displaced != "delete" or not seen.displacer_gone:
         return []
     if _was_its_vms_own(nic, displaced):
         return _delete(seen, nic, f"it was displaced from {displaced.vm.name}, which is gone")
@@ -78,7 +77,7 @@ def _delete(seen: ObservedNic, nic: Nic, why: str) -> Plan:
     claim = Reservation(nic=nic.id, holder=DELETER, expires=seen.now + _DELETION_CLAIM_LASTS, version=version)
     # A displaced NIC has no ownership tag, and `displaced: delete` is what allows deleting it. The removal is
     # never held, because a direct read has shown that no VM has the NIC.
-    made_by = owner_of(nic.tags, seen.installation) or None
+    made_by = owner_of(nic.tags, seen.settings.installation) or None
     edit = Edit(NICS, nic.id.key, None, made_by=made_by, exempt=True)
     reason = f"Delete NIC {nic.id.short} ({nic.main.ip}): {why}."
     if doomed := memory.doomed_public_ips(nic):
