@@ -6,7 +6,7 @@ One journal commit frees its slot and its NICs, and records who holds and who lo
 from collections.abc import Sequence
 from dataclasses import replace
 
-from moorings.engine.plan import Facts, Free, Note, Plan, Record, Wake
+from moorings.engine.plan import Effect, Free, Note, Plan, Record, Wake
 from moorings.jobs.nics.claim import keys
 from moorings.jobs.nics.entries import Displaced, LastHolder
 from moorings.jobs.nics.move.entries import Move
@@ -20,38 +20,27 @@ def close(seen: ObservedVm, move: Move, *, swapped: bool, also: Sequence[Change]
         fleet = replace(fleet, failures=0)
     changes = [Drop(move), Put(fleet), *also]
     changes += [Drop(claim) for claim in seen.reservations.values() if claim.vm_id == move.vm_id]
-    if swapped or move.swap_seen:
+    if move.swap_seen:
         changes += map(Put, (*_last_holders(seen, move), *_displaced(seen, move)))
-    # If no swap happened, an outdated listing may have offered a NIC that was taken. Give it time to catch
-    # up.
+    # With no swap, an outdated listing may have offered a NIC that was taken. Give it time to catch up.
     itself = Wake(move.vm, 0 if swapped else 5, every_job=True)
-    nics = [*move.gained, *move.lost]
-    sets = {
-        *seen.fleet.moves.get(move.vm.key, ()),
-        *(seen.nics[nic].set_name for nic in nics if nic in seen.nics),
-    }
-    freed = [*map(keys.nic_key, nics), *map(keys.set_key, sorted(sets - {""})), keys.A_SLOT]
-    facts: Facts = (
-        {"downtime": round(move.running_since - move.stopped_at, 1)}
-        if move.running_since and move.stopped_at
-        else {}
-    )
-    down = f" It was down for {facts['downtime']:.0f} s." if facts else ""
+    sets = {*seen.fleet.moves.get(move.vm.key, ()), *(nic.set_name for nic in seen.nics.values())}
+    freed = [*map(keys.nic_key, move.nics), *map(keys.set_key, sorted(sets - {""})), keys.A_SLOT]
     if swapped:
         gained = ", ".join(
             f"NIC {nic.short}" + (f" ({seen.nics[nic].main.ip})" if nic in seen.nics else "")
             for nic in move.gained
         )
-        action, reason = "moved", f"{move.vm.name} has {gained}.{down}"
+        action, reason = "moved", f"{move.vm.name} has {gained}."
     else:
         why = move.given_up.rstrip(".") or "someone else changed its NICs"
-        action, reason = (
-            "released",
-            f"The move of {move.vm.name} is over with no swap: {why}.{down}",
-        )
-    closing = Record(
-        action=action, reason=reason, facts=facts, changes=changes, then=[itself, *map(Free, freed)]
-    )
+        action, reason = "released", f"The move of {move.vm.name} is over with no swap: {why}."
+    facts: dict[str, float] = {}
+    if move.running_since and move.stopped_at:
+        facts["downtime"] = round(move.running_since - move.stopped_at, 1)
+        reason += f" It was down for {facts['downtime']:.0f} s."
+    then: list[Effect] = [itself, *map(Free, freed)]
+    closing = Record(action=action, reason=reason, facts=facts, changes=changes, then=then)
     if move.was_running or move.stopped_at is None or not seen.vm:
         return [closing]
     # Azure takes no precondition here, and does not show afterwards whether the VM had been started.

@@ -40,6 +40,8 @@ BEFORE_THE_SWAP = ("mark", "stop", "swap")
 
 @dataclass(frozen=True, kw_only=True)
 class Move(AboutVm, Operation):
+    """An open move: its phase, in `progress`, and the facts that the phases need."""
+
     kind: ClassVar[str] = "move"
     alarm_code: ClassVar[str] = "vm-left-stopped"
     phases: ClassVar[Mapping[str, Phase]] = PHASES
@@ -47,6 +49,7 @@ class Move(AboutVm, Operation):
     followed_for: ClassVar[float] = 300
     shortest_pause: ClassVar[float] = 3
 
+    # Fixed when it opens.
     vm_id: str
     opened: float
     ask: str = ""
@@ -54,15 +57,21 @@ class Move(AboutVm, Operation):
     sets: tuple[str, ...] = ()
     old: tuple[Attachment, ...]
     new: tuple[Attachment, ...]
+
+    # For `start` and `await-agent`: what the VM is owed.
     was_running: bool
     agent_was_ready: bool = False
     stopped_at: float | None = None
     """When it was first sent a request to deallocate that may have taken effect."""
     running_since: float | None = None
-    swap_seen: bool = False
-    """Whether the VM was last seen on its new NICs. If the VM is deleted, this is the only record of that."""
+
+    # For `mark`, `stop` and `swap`.
     undone: int = 0
     """How often someone has started the VM again, or removed its mark, before the swap."""
+
+    # For closing it.
+    swap_seen: bool = False
+    """Whether the VM was last seen on its new NICs. If the VM is deleted, this is the only record of that."""
     given_up: str = ""
     """Why the swap is no longer wanted, or did not work."""
     failed: bool = False
@@ -113,6 +122,11 @@ class Move(AboutVm, Operation):
     def step(self) -> str:
         """The phase, as users know its call."""
         return "deallocate" if self.phase == "stop" else self.phase
+
+    @property
+    def answer(self) -> str | None:
+        """Azure's answer to the phase's last call. None if there has been no call."""
+        return self.call.answer if self.call else None
 
     def is_swapped(self, vm: Vm) -> bool:
         return bool(self.gained) and set(vm.nics) == {each.nic for each in self.new}

@@ -16,7 +16,7 @@ from moorings.machines.move_mark import MoveMark
 def observe_move(
     seen: ObservedVm, move: Move, sets: SetListings, others: OtherRuns, view: View
 ) -> ObservedVm:
-    vm, nics = seen.vm, move.nics
+    vm = seen.vm
     is_its_vm = vm is not None and vm.guid == move.vm_id
     if vm and is_its_vm and _is_past_the_swap(seen, move) and move.down_since and vm.power != "running":
         return seen
@@ -24,7 +24,7 @@ def observe_move(
         seen,
         displaced=entries_about(view, Displaced, move.lost),
         reservations=entries_about(view, Reservation, move.gained),
-        last_holders=entries_about(view, LastHolder, nics),
+        last_holders=entries_about(view, LastHolder, move.nics),
     )
     if view.direct and any(nic in seen.last_holders for nic in move.lost):
         sets.forget()  # A kept listing does not show that a stable NIC has come free.

@@ -37,10 +37,8 @@ def plan_move(seen: ObservedVm, move: Move) -> Plan:
         swapped, why = move.swap_seen and not move.given_up, str(seen.vm_unreadable)
         return planner.close(replace(move, given_up=move.given_up or why, swap_seen=swapped, failed=True))
     if vm is None or vm.guid != move.vm_id:
-        has_swapped = move.phase == "swap" and move.call is not None and move.call.answer == "succeeded"
-        return planner.close(
-            replace(move, given_up="it was deleted", swap_seen=move.swap_seen or has_swapped)
-        )
+        swapped = move.swap_seen or (move.phase == "swap" and move.answer == "succeeded")
+        return planner.close(replace(move, given_up="it was deleted", swap_seen=swapped))
     if vm.deleting:
         return [Wait("moving", f"{vm.id.name} is being deleted. Its move ends when it is gone.", 15)]
     return planner.plan(planner.as_it_stands(move, vm))
@@ -58,10 +56,10 @@ class MovePlanner(Planner[Move]):
         if not vm.is_at_rest:
             return move
         move = replace(move, swap_seen=move.is_swapped(vm))
-        if move.phase not in BEFORE_THE_SWAP or vm.failed or (move.call and move.call.answer == "refused"):
+        if move.phase not in BEFORE_THE_SWAP or vm.failed or move.answer == "refused":
             return move
-        if vm.power != "deallocated" and move.call and move.call.may_yet_land and move.phase == "stop":
-            move = self._awaiting_its_call(move)
+        if move.phase == "stop" and vm.power != "deallocated":
+            move = self._leaving_its_call(move)
         if vm.power == "running" and not move.swap_seen:
             is_first_look = not move.was_running or move.phase == "mark"
             agent_was_ready = vm.agent_ready if is_first_look else move.agent_was_ready
@@ -93,21 +91,15 @@ class MovePlanner(Planner[Move]):
             case "start":
                 return self._start(move, vm)
             case "await-agent":
-                # The move stays open until then, so that a set has one member down at a time.
-                is_due = (
-                    move.running_since and move.agent_was_ready and vm.power == "running" and not move.failed
-                )
-                return (
-                    Busy("Its guest agent is not back.") if is_due and not vm.agent_ready else self.met(move)
-                )
+                return self._await_agent(move, vm)
             case "unmark":
                 return self.send(move, unmarking(vm)) if marks.MOVING in vm.tags else self.met(move)
         return self._towards_the_swap(move, vm)
 
     def _towards_the_swap(self, move: Move, vm: Vm) -> Plan | Trouble:
         """The VM's state says which of the first three phases it is in, so the move can also go back."""
-        seen, name, call = self._seen, vm.id.name, move.call
-        if vm.failed and move.phase != "mark" and call and call.answer in ("none", "unknown"):
+        seen, name = self._seen, vm.id.name
+        if vm.failed and move.phase != "mark" and move.answer in ("none", "unknown"):
             return Rejected("The VM was left in a failed state.")
         if not vm.is_at_rest:
             return _busy(vm, _LONGEST_BUSY)
@@ -136,28 +128,24 @@ class MovePlanner(Planner[Move]):
         if phase == "mark":
             reason = f"Mark {name} as moving, so that any run of Moorings would start it again."
             tags = {marks.MOVING: move.mark.value}
-            return self.send(
-                move, PatchTags(action="mark", reason=reason, edits=(), resource=vm.id, tags=tags)
-            )
+            mark = PatchTags(action="mark", reason=reason, edits=(), resource=vm.id, tags=tags)
+            return self.send(move, mark)
         if phase == "stop":
             stop = SetPower(action="deallocate", reason=f"Deallocate {name} to change its NICs.", vm=vm.id)
             return self.send(move, stop, if_sent=replace(move, stopped_at=move.stopped_at or self.now))
         return self._attach(move, vm, move.new, f"Attach {_listed(move.gained)} to {name}.")
 
     def _attach(self, move: Move, vm: Vm, nics: Sequence[Attachment], reason: str) -> Plan | Trouble:
-        return self.send(
-            move, SetAttachments(action=move.phase, reason=reason, edits=(), vm=vm, attachments=nics)
-        )
+        attach = SetAttachments(action=move.phase, reason=reason, edits=(), vm=vm, attachments=nics)
+        return self.send(move, attach)
 
     def _swap_back(self, move: Move, vm: Vm) -> Plan | Trouble:
         if not (move.is_swapped(vm) and vm.power == "deallocated"):
             return self.met(move)
         if not vm.is_at_rest:
             return _busy(vm, PHASES[move.phase].lasts)
-        reason = (
-            f"Put {vm.id.name} back on {_listed([each.nic for each in move.old])}, because the swap failed."
-        )
-        return self._attach(move, vm, move.old, reason)
+        old = _listed([each.nic for each in move.old])
+        return self._attach(move, vm, move.old, f"Put {vm.id.name} back on {old}, because the swap failed.")
 
     def _start(self, move: Move, vm: Vm) -> Plan | Trouble:
         if move.down_since is None:
@@ -169,6 +157,11 @@ class MovePlanner(Planner[Move]):
         if not (vm.is_at_rest or (is_overdue and vm.power in ("stopped", "deallocated"))):
             return _busy(vm, inf)
         return self.send(move, starting(vm))
+
+    def _await_agent(self, move: Move, vm: Vm) -> Plan | Trouble:
+        """The move stays open until the guest is back, so that a set has one member down at a time."""
+        is_due = move.running_since and move.agent_was_ready and vm.power == "running" and not move.failed
+        return Busy("Its guest agent is not back.") if is_due and not vm.agent_ready else self.met(move)
 
     def send(self, operation: Move, write: Write, if_sent: Move | None = None) -> Plan | Trouble:
         plan = super().send(operation, write, if_sent)
@@ -192,45 +185,37 @@ class MovePlanner(Planner[Move]):
             message = f"{name} is stopped and did not start: {trouble} Moorings tries again until it runs."
             failure = Failure("start-failed", message)
         else:
-            # If only a read failed, or nothing was at stake yet, the same swap may well work later.
-            is_refused = move.call is not None and move.call.answer == "refused"
-            was_tried = is_refused or (move.phase != "mark" and move.progress.tries)
-            would_recur = trouble is not seen.trouble and bool(was_tried or move.stopped_at or move.undone)
-            move = replace(move, given_up=move.given_up or str(trouble)[:1000])
-            if would_recur and seen.back_off:
-                self.also += seen.back_off.after_failure(
-                    FAILED_MOVE, move.given_up, self.now, FOR_GOOD, move.fingerprint
-                ).stored
-            step, next_time = (
-                move.step,
-                ", and not stopped again" * would_recur,
-            )
-            failure = Failure(
-                "move-failed",
-                f"The {step} step of {name} failed: {trouble} It is put back as it was{next_time}.",
-            )
+            move, failure = self._give_up_the_swap(move, trouble)
         if not (move.failed or seen.has_damaged_entry):
             self.also.append(Put(replace(seen.fleet, failures=seen.fleet.failures + 1)))
         return replace(move, failed=True), [failure]
+
+    def _give_up_the_swap(self, move: Move, trouble: Trouble) -> tuple[Move, Failure]:
+        seen, why = self._seen, move.given_up or str(trouble)[:1000]
+        # If only a read failed, or nothing was at stake yet, the same swap may well work later.
+        was_tried = move.answer == "refused" or (move.phase != "mark" and move.progress.tries)
+        would_recur = trouble is not seen.trouble and (was_tried or move.stopped_at or move.undone)
+        if would_recur and seen.back_off:
+            back_off = seen.back_off.after_failure(FAILED_MOVE, why, self.now, FOR_GOOD, move.fingerprint)
+            self.also += back_off.stored
+        message = f"The {move.step} step of {move.vm.name} failed: {trouble} It is put back as it was"
+        message += ", and not stopped again." if would_recur else "."
+        return replace(move, given_up=why), Failure("move-failed", message)
 
     def close(self, operation: Move) -> Plan:
         """The VM is in its final state, so this can safely wait if something cannot be read."""
         seen, move, vm = self._seen, operation, self._seen.vm
         if isinstance(seen.trouble, Unreadable):
             return [*self.record(move), Blocked.of(seen.trouble)]
-        if (
-            seen.trouble
-            and not isinstance(seen.trouble, Rejected)
-            and self.held_for(move) < PHASES["swap"].lasts
-        ):
+        may_pass = not isinstance(seen.trouble, Rejected) and self.held_for(move) < PHASES["swap"].lasts
+        if seen.trouble and may_pass:
             return self.hold(move, seen.trouble)
         is_its_vm = vm is not None and vm.guid == move.vm_id
         move = self._awaiting_its_call(move) if _reached_namesake(move, vm) else self._leaving_its_call(move)
         if seen.vm_unreadable or (vm and is_its_vm and marks.MOVING in vm.tags):
             self._note(replace(self._loose_ends, mark=vm.tags[marks.MOVING] if vm else move.mark.value))
-        return closing.close(
-            seen, move, swapped=move.swap_seen and (is_its_vm or bool(seen.vm_unreadable)), also=self.also
-        )
+        swapped = move.swap_seen and (is_its_vm or bool(seen.vm_unreadable))
+        return closing.close(seen, move, swapped=swapped, also=self.also)
 
 
 def _busy(vm: Vm, lasts: float) -> StillBusy:
