@@ -9,7 +9,7 @@ from moorings.core.errors import Rejected
 from moorings.core.ids import ResourceId
 from moorings.engine.job import Inventory
 from moorings.engine.view import View
-from moorings.jobs.nics.claim.claimants import Claimants
+from moorings.jobs.nics.claim.claimants import claimants
 from moorings.jobs.nics.config import NicsSettings
 from moorings.jobs.nics.entries import Displaced, LastHolder, Reservation
 from moorings.jobs.nics.move.entries import Fleet, Move
@@ -43,11 +43,11 @@ def _address_of(public_ip: ResourceId, view: View) -> str:
     return public_ip.short
 
 
-def inventory(config: NicsSettings, claimants: Claimants, view: View) -> Inventory:
+def inventory(config: NicsSettings, view: View) -> Inventory:
     offers_all = config.nics and config.nics.offers_all
     known = {
         nic.key
-        for vm, ask in claimants.among(view.listed(Vm, config.scopes))
+        for vm, ask in claimants(view.listed(Vm, config.scopes), config)
         for nic in ask.named
         if offers_all or nic in vm.nics
     }

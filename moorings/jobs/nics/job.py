@@ -12,7 +12,7 @@ from moorings.engine.plan import Plan, Wait, concerning
 from moorings.engine.runtime import Runtime
 from moorings.engine.spec import Spec
 from moorings.engine.view import View
-from moorings.jobs.nics.claim.claimants import Claimants
+from moorings.jobs.nics.claim.claimants import heeded_ask
 from moorings.jobs.nics.claim.plan import plan_vm, refuse_uniform
 from moorings.jobs.nics.config import NicsSettings
 from moorings.jobs.nics.entries import Displaced, LastHolder, OpenAsk, Reservation
@@ -35,8 +35,7 @@ class NicsJob(Job[NicsSettings, Observed]):
 
     def __init__(self, spec: Spec[NicsSettings], config: NicsSettings, runtime: Runtime) -> None:
         super().__init__(spec, config, runtime)
-        self._claimants = Claimants(config)
-        self._vms = VmObserver(config, self._claimants)
+        self._vms = VmObserver(config)
 
     def handles(self, resource: ResourceId) -> bool:
         return resource.is_a(ids.VM, ids.NIC, ids.SCALE_SET, ids.INSTANCE)
@@ -48,14 +47,14 @@ class NicsJob(Job[NicsSettings, Observed]):
         yield from self.left_down(view)
         yield from (entry.vm for entry in view.entries(OpenAsk).values())
         machines = (*view.listed(Vm, self.config.scopes), *view.listed(ScaleSet, self.config.scopes))
-        yield from (machine.id for machine in machines if self._claimants.ask(machine))
+        yield from (machine.id for machine in machines if heeded_ask(machine, self.config))
         for entries in (view.entries(Reservation), view.entries(LastHolder), view.entries(Displaced)):
             yield from (entry.nic for entry in entries.values() if entry.nic.within(self.config.reach))
         yield from (nic.id for nic in view.listed(Nic, self.config.nic_scopes) if nic.marked_stable)
 
     def observe(self, resource: ResourceId, view: View) -> Observed:
         if resource.is_a(ids.NIC):
-            return observe_nic(resource, self.config, self._claimants, view)
+            return observe_nic(resource, self.config, view)
         if resource.is_a(ids.VM):
             return self._vms.observe(resource, view)
         return view.read(Instance, resource) if resource.is_a(ids.INSTANCE) else view.read(ScaleSet, resource)
@@ -70,7 +69,7 @@ class NicsJob(Job[NicsSettings, Observed]):
                 return concerning([*observed.nics, *observed.ask.named], plan_vm(observed))
             case ObservedNic():
                 return plan_nic(observed)
-            case Instance() | ScaleSet(uniform=True) if self._claimants.ask(observed):
+            case Instance() | ScaleSet(uniform=True) if heeded_ask(observed, self.config):
                 return [refuse_uniform(observed.id)]
         return []
 
@@ -86,7 +85,7 @@ class NicsJob(Job[NicsSettings, Observed]):
         return explain(resource, self.config, view)
 
     def inventory(self, view: View) -> Inventory:
-        return inventory(self.config, self._claimants, view) if self.config.nics else {}
+        return inventory(self.config, view) if self.config.nics else {}
 
 
 JOB = NicsJob

@@ -7,11 +7,12 @@ from moorings.azure.models.compute import Vm
 from moorings.core import marks
 from moorings.core.errors import Trouble, Unreadable
 from moorings.core.ids import ResourceId
+from moorings.core.recent import Recent
 from moorings.engine.limits.backoff import BackOff
 from moorings.engine.operations import follow
 from moorings.engine.plan import Wait
 from moorings.engine.view import View
-from moorings.jobs.nics.claim.claimants import Claimants
+from moorings.jobs.nics.claim.claimants import heeded_ask, may_change, unserved
 from moorings.jobs.nics.claim.observe import AskingObserver
 from moorings.jobs.nics.claim.sets import SetListings
 from moorings.jobs.nics.config import NicsSettings
@@ -24,11 +25,13 @@ from moorings.jobs.nics.observed import ObservedVm
 from moorings.jobs.nics.reading import read_fleet
 from moorings.machines.asks import Ask
 
+_UNSERVED_KEPT_FOR = 300
+
 
 class VmObserver:
-    def __init__(self, config: NicsSettings, claimants: Claimants) -> None:
+    def __init__(self, config: NicsSettings) -> None:
         self._config = config
-        self._claimants = claimants
+        self._unserved: dict[str, Recent[list[ResourceId]]] = {}
         self._sets = SetListings()
         self.others = OtherRuns(config)
         self._asking = AskingObserver(self._sets, self.others)
@@ -61,8 +64,8 @@ class VmObserver:
             trouble=damage,
             vm=vm,
             vm_unreadable=vm_unreadable,
-            asked=self._claimants.ask(vm) if vm else None,
-            heeds_marks=bool(vm and marks.MOVING in vm.tags and self._claimants.may_change(vm)),
+            asked=heeded_ask(vm, self._config) if vm else None,
+            heeds_marks=bool(vm and marks.MOVING in vm.tags and may_change(vm, self._config)),
         )
         try:
             if waiting := view.entry(OpenAsk, resource.key):
@@ -91,6 +94,8 @@ class VmObserver:
         if not view.direct:
             return replace(seen, to_wake=left)
         self._sets.forget()
-        unserved = self._claimants.unserved(seen.id.subscription, view)
-        waiting = view.entries(OpenAsk) if unserved else {}
-        return replace(seen, to_wake=(*(vm for vm in unserved if vm.key not in waiting), *left))
+        listed = view.of_subscription(seen.id.subscription)
+        recent = self._unserved.setdefault(seen.id.subscription, Recent())
+        others = recent.get(lambda: list(unserved(self._config, listed)), view.now, _UNSERVED_KEPT_FOR)
+        waiting = view.entries(OpenAsk) if others else {}
+        return replace(seen, to_wake=(*(vm for vm in others if vm.key not in waiting), *left))

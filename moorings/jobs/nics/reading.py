@@ -49,8 +49,10 @@ def recall(view: View, nic: Nic) -> Recalled:
 
 
 def with_nics(
-    seen: ObservedVm, nics: dict[ResourceId, Nic], wanted: Iterable[ResourceId], view: View
+    seen: ObservedVm, more: dict[ResourceId, Nic], wanted: Iterable[ResourceId], view: View
 ) -> ObservedVm:
+    """Adds NICs, with what the journal holds of them and of those `wanted`, which may not exist."""
+    nics = {**more, **seen.nics}
     named = [*nics, *wanted]
     last_holders = entries_about(view, LastHolder, named)
     public_ips: dict[ResourceId, PublicIp] = {}

@@ -64,7 +64,7 @@ class AskingObserver:
         ask, groups = seen.ask, seen.config.groups_for(vm.id)
 
         def with_members(members: Iterable[Nic]) -> ObservedVm:
-            return with_nics(seen, {nic.id: nic for nic in members} | dict(seen.nics), (), view)
+            return with_nics(seen, {nic.id: nic for nic in members}, (), view)
 
         def fits(nic: Nic) -> bool:
             known = {nic.id: entry} if (entry := listing.last_holders.get(nic.id.key)) else {}
@@ -126,7 +126,7 @@ def _with_lost_member(vm: Vm, seen: ObservedVm, listing: SetListing, view: View)
             continue
         # It may have been rebuilt since the listing.
         found = read_nics(view, [gone])
-        trial = with_nics(seen, found | dict(seen.nics), [gone], view)
+        trial = with_nics(seen, found, [gone], view)
         trial = _with_lost(trial, [] if found else [gone], view)
         if isinstance(choose(vm, trial), Swap | Turn):
             return trial

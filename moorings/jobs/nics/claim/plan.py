@@ -129,8 +129,7 @@ def _claims(vm: Vm, swap: Swap, seen: ObservedVm) -> list[Claim]:
             f"both ask for NIC {nic.id.short}, and the first in line gets it.",
             look_for_rivals=True,
         )
-        # A set's best NIC changes with every move, so its VMs claim the turn to move and not a particular
-        # NIC.
+        # A set's best NIC changes with every move, so its VMs claim the turn to move, and no NIC.
         for nic in (() if seen.ask.set_name else swap.gains)
     ] + [
         claim(
@@ -199,9 +198,7 @@ def _stop_waiting(seen: ObservedVm, then: list[Effect]) -> Plan:
 
 
 def _prepare(vm: Vm, swap: Swap, seen: ObservedVm) -> Plan:
-    """Plans what comes next for a chosen swap: create or pin its NICs, let the VM finish booting, or open the
-    move.
-    """
+    """Creates or pins the swap's NICs, lets the VM finish booting, or opens the move."""
     assert seen.preflight, "a swap is observed with its preflight"
     count = len(swap.attachments)
     if refusal := guards.fails_preflight(vm, swap.gains, count, swap.asks_more_of_size, seen.preflight):
@@ -259,8 +256,7 @@ def _open(vm: Vm, swap: Swap, seen: ObservedVm, stopped_at: float | None = None)
     return Record(
         action="claim",
         reason=f"Claim {_names(swap)} for {vm.id.name}.",
-        # Declare an edit, so that the engine stops restarting the VM if someone keeps putting the old NIC
-        # back.
+        # With this edit, the engine stops restarting the VM if someone keeps putting the old NIC back.
         edits=[Edit(Container("attachments"), vm.id.key, waiting.ask, made_by=None)],
         changes=[Put(entry) for entry in (move, waiting, seen.fleet.opening(vm.id, swap.sets), *reserved)],
         then=[Requeue()],

@@ -5,7 +5,7 @@ from moorings.azure.models.network import Nic
 from moorings.core import ids
 from moorings.core.ids import ResourceId
 from moorings.engine.view import View
-from moorings.jobs.nics.claim.claimants import Claimants
+from moorings.jobs.nics.claim.claimants import is_asked_for
 from moorings.jobs.nics.config import NicsSettings
 from moorings.jobs.nics.entries import Displaced, LastHolder, Reservation
 from moorings.jobs.nics.observed import ObservedNic
@@ -13,9 +13,7 @@ from moorings.jobs.nics.protect.plan import secure
 from moorings.jobs.nics.reading import read_public_ips
 
 
-def observe_nic(
-    resource: ResourceId, settings: NicsSettings, claimants: Claimants, view: View
-) -> ObservedNic:
+def observe_nic(resource: ResourceId, settings: NicsSettings, view: View) -> ObservedNic:
     # The claim is read before the NIC, so that a move that opens in between is not missed.
     claim = view.entry(Reservation, resource.key)
     nic, displaced = view.read(Nic, resource), view.entry(Displaced, resource.key)
@@ -42,5 +40,5 @@ def observe_nic(
         else None,
         displaced=displaced,
         displacer_gone=displacer_gone,
-        asked_for=bool(may_go and nic and not nic.vm and claimants.is_asked_for(nic, view)),
+        asked_for=bool(may_go and nic and not nic.vm and is_asked_for(nic, settings, view)),
     )
