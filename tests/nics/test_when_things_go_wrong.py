@@ -334,3 +334,14 @@ def test_failed_swap_is_remembered_even_if_a_stalled_worker_took_the_vm_for_sett
 
     assert codes(world.sync()) == {"move-failed", "move-failed-before"}
     assert sum(map(is_deallocate, world.requests())) == 1
+
+
+def test_resume_in_a_dry_run_lets_no_vm_be_stopped_again(world, db):
+    vm = world.vm("db-1", ASK)
+    world.cloud.fail_next("Microsoft.Compute/virtualMachines/write")
+    assert "move-failed" in codes(world.sync())
+
+    [said] = commands.resume(world.configure("nics:\ndryRun: true").engine.runtime)
+    assert said.status == "planned"
+    assert codes(world.configure("nics: {settle: 0s}").sync()) == {"move-failed-before"}
+    assert world.calls_on(vm).count("deallocate") == 1

@@ -132,6 +132,9 @@ def _candidates(view: View, config: NicsSettings, name: str) -> list[Nic]:
 
 def resume(runtime: Runtime) -> list[Outcome]:
     """Lifts the halt and lets failed moves be tried again. Says whether it was halted, then each VM."""
+    if runtime.dry_run:
+        would = "Moorings would let failed moves be tried again"
+        return [_outcome("planned", "resume", None, f"{would}, but the configuration says dryRun: true.")]
     retries: list[Outcome] = []
     runtime.journal.migrate()
     for attempt in until_won(50):
