@@ -84,6 +84,18 @@ def test_a_match_on_nodes_is_unknown_without_the_cluster(world):
     assert results(found) == [("unknown", "unreadable", None)]
 
 
+def test_a_machine_that_two_nodes_claim_is_not_a_pass(world, cluster, monkeypatch):
+    monkeypatch.setenv("KUBECONFIG", str(cluster.kubeconfig))
+    vm = world.vm("web")
+    cluster.node("a-stale-one", f"azure://{vm}", {"role": "db"})
+    cluster.node("web", f"azure://{vm}", {"role": "web"})
+    cluster.node("web-2", f"azure://{world.vm('web-2')}", {"role": "web"})
+
+    (found,) = audit(world, needing(inbound(443), select="match: {nodeLabels: {role: web}}"))
+
+    assert (found.status, found.resource) == ("unknown", vm) and "a-stale-one, web" in found.reason
+
+
 def test_a_rule_that_selects_nothing_is_not_a_pass(world):
     assert [each.code for each in audit(world, needing(inbound(443)))] == ["nothing-selected"]
     assert [each.code for each in audit(world, "audit: [{subnet: net/main/typo}]")] == ["not-found"]

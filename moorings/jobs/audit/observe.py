@@ -18,6 +18,7 @@ from moorings.jobs.audit.selection import Candidates, model_of, selects, targets
 from moorings.jobs.audit.surroundings import needs_of_pool, read, site_of
 from moorings.jobs.audit.zones import link_faults
 from moorings.jobs.pools.config import PoolRule
+from moorings.kubernetes.nodes import Disputed
 from moorings.machines.state import serving_nic
 
 
@@ -59,7 +60,10 @@ def _only_needs(parts: Iterable[object]) -> list[Need]:
 
 def _nodes_unknown(trouble: Trouble) -> Unknown:
     problem = f"which machines the rules select depends on their Kubernetes nodes ({trouble})"
-    return Unknown("unreadable", problem, "Let the audit list the cluster's nodes.")
+    remedy = (
+        "Audit it again then." if isinstance(trouble, Disputed) else "Let the audit list the cluster's nodes."
+    )
+    return Unknown("unreadable", problem, remedy)
 
 
 def _as_member(machine: Machine, pools: tuple[ResourceId, ...], view: View) -> ClusterMember | Unknown | None:

@@ -14,6 +14,7 @@ from moorings.jobs.audit.config import AuditRule, AuditSettings
 from moorings.jobs.audit.faults import Unknown
 from moorings.jobs.audit.surroundings import listing
 from moorings.jobs.endpoints.config import DnsTarget, EndpointRule, PrivateLinkTarget, TargetConfig
+from moorings.kubernetes.nodes import node_of
 from moorings.settings.match import Match
 
 R = TypeVar("R", bound=Resource)
@@ -33,8 +34,8 @@ def selects(match: Match | None, resource: Resource, view: View) -> bool | Troub
         return match.holds(resource)
     if not match.may_hold(resource.id):
         return False
-    nodes = view.nodes()
-    return nodes if isinstance(nodes, Trouble) else match.holds(resource, nodes.by_machine.get(resource.id))
+    node = node_of(resource.id, view.nodes())
+    return node if isinstance(node, Trouble) else match.holds(resource, node)
 
 
 def zones_of(machine: Machine, config: AuditSettings, view: View) -> list[DnsTarget]:
