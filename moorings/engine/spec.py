@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from moorings.core import ids
 from moorings.core.ids import ResourceId
+from moorings.kubernetes.nodes import NodeKeys
 from moorings.settings.shared import Settings
 
 if TYPE_CHECKING:
@@ -88,6 +89,10 @@ class Spec(ABC, Generic[S]):
     def follows_nodes(self, config: S) -> bool:
         """Whether the job is to be run when the cluster's nodes may have changed."""
         return False
+
+    def node_keys(self, config: S) -> NodeKeys:
+        """The labels and annotations that the job reads besides its selectors'. A watch drops the rest."""
+        return NodeKeys()
 
     def causes_downtime(self, config: S) -> bool:
         """Whether something can be down between two of the job's steps.

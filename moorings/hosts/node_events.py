@@ -9,7 +9,7 @@ from moorings.core import ids
 from moorings.core.ids import ResourceId
 from moorings.engine.engine import Engine
 from moorings.engine.messages import Request, Sweep
-from moorings.kubernetes.nodes import EXCLUDE_FROM_BALANCERS, NodeKeys
+from moorings.kubernetes.nodes import NodeKeys
 from moorings.kubernetes.watch import NodeWatch
 from moorings.settings.match import Match
 
@@ -38,37 +38,21 @@ def watch_nodes(config: Config, engine: Engine) -> NodeWatch:
 
 
 def keys_used_by(config: Config) -> NodeKeys:
-    """While nodes are watched, jobs see only these labels and annotations.
-
-    A section uses the keys in its selectors, and the globs in its own `labels` and `annotations`. A rule
-    that fills a backend pool from nodes also obeys Kubernetes' label for staying out of such pools.
-    """
+    """While nodes are watched, jobs see only the keys of selectors, and those that their specs name."""
     labels, annotations = set[str](), set[str]()
-    for section in _sections_in(config):
-        fields = dict(section)
-        if isinstance(section, Match):
-            labels.update(section.node_labels)
-            annotations.update(section.node_annotations)
-        labels.update(fields.get("labels", ()))
-        annotations.update(fields.get("annotations", ()))
-        if any(map(_is_pool, fields.values())) and any(map(_selects_nodes, fields.values())):
-            labels.add(EXCLUDE_FROM_BALANCERS)
+    for match in _selectors_in(config):
+        labels.update(match.node_labels)
+        annotations.update(match.node_annotations)
+    for keys in (spec.node_keys(config) for spec in config.specs):
+        labels.update(keys.labels)
+        annotations.update(keys.annotations)
     return NodeKeys(frozenset(labels), frozenset(annotations))
 
 
-def _sections_in(value: object) -> Iterator[BaseModel]:
-    if isinstance(value, BaseModel):
+def _selectors_in(value: object) -> Iterator[Match]:
+    if isinstance(value, Match):
         yield value
-        value = dict(value)
-    if isinstance(value, dict):
-        value = list(value.values())
+    if isinstance(value, BaseModel):
+        value = [getattr(value, name) for name in type(value).model_fields]
     for each in value if isinstance(value, list | tuple) else ():
-        yield from _sections_in(each)
-
-
-def _is_pool(value: object) -> bool:
-    return isinstance(value, ResourceId) and value.is_a(ids.BALANCER_POOL, ids.GATEWAY_POOL)
-
-
-def _selects_nodes(value: object) -> bool:
-    return isinstance(value, Match) and value.needs_node
+        yield from _selectors_in(each)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from moorings.core.ids import ResourceId
 from moorings.engine.spec import MACHINE_CHANGES, POWER_CHANGES, Grants, Spec
 from moorings.jobs.pools.config import PoolsSettings
+from moorings.kubernetes.nodes import EXCLUDE_FROM_BALANCERS, NodeKeys
 
 
 class PoolsSpec(Spec[PoolsSettings]):
@@ -20,6 +21,9 @@ class PoolsSpec(Spec[PoolsSettings]):
 
     def follows_nodes(self, config: PoolsSettings) -> bool:
         return any(rule.needs_node for rule in config.pools)
+
+    def node_keys(self, config: PoolsSettings) -> NodeKeys:
+        return NodeKeys(labels=frozenset([EXCLUDE_FROM_BALANCERS] if self.follows_nodes(config) else ()))
 
     def named_resources(self, config: PoolsSettings) -> Iterable[ResourceId]:
         return [rule.pool for rule in config.pools]

@@ -6,6 +6,7 @@ from moorings.core import ids
 from moorings.core.ids import ResourceId
 from moorings.engine.spec import MACHINE_CHANGES, Grants, Spec
 from moorings.jobs.tags.config import TagsSettings
+from moorings.kubernetes.nodes import NodeKeys
 
 
 class TagsSpec(Spec[TagsSettings]):
@@ -20,6 +21,10 @@ class TagsSpec(Spec[TagsSettings]):
 
     def follows_nodes(self, config: TagsSettings) -> bool:
         return bool(config.tags and config.tags.needs_nodes)
+
+    def node_keys(self, config: TagsSettings) -> NodeKeys:
+        copied = config.tags.nodes if config.tags else None
+        return NodeKeys(frozenset(copied.labels), frozenset(copied.annotations)) if copied else NodeKeys()
 
     def also_lists(self, config: TagsSettings) -> Iterable[str]:
         also = config.tags.also if config.tags else ()
