@@ -32,7 +32,7 @@ _OPERATIONS = {
         ids.ENDPOINT: ("network", "private_endpoints", "list_by_subscription"),
         ids.VNET: ("network", "virtual_networks", "list_all"),
         ids.SUBNET: ("network", "subnets", ""),
-        "Microsoft.Network/networkSecurityGroups": ("network", "network_security_groups", "list_all"),
+        ids.NSG: ("network", "network_security_groups", "list_all"),
         "Microsoft.Network/routeTables": ("network", "route_tables", "list_all"),
         "Microsoft.Network/natGateways": ("network", "nat_gateways", "list_all"),
         ids.DNS_ZONE: ("dns", "private_zones", "list"),

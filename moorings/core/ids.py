@@ -32,6 +32,10 @@ PUBLIC_IP = "Microsoft.Network/publicIPAddresses"
 ENDPOINT = "Microsoft.Network/privateEndpoints"
 ZONE_GROUP = f"{ENDPOINT}/privateDnsZoneGroups"
 DNS_ZONE = "Microsoft.Network/privateDnsZones"
+NSG = "Microsoft.Network/networkSecurityGroups"
+VAULT = "Microsoft.KeyVault/vaults"
+STORAGE_ACCOUNT = "Microsoft.Storage/storageAccounts"
+SITE = "Microsoft.Web/sites"
 AKS_CLUSTER = "Microsoft.ContainerService/managedClusters"
 
 MAX_LENGTH = 1024

@@ -27,6 +27,11 @@ class Container:
     fewest_held: int = field(default=1, compare=False, kw_only=True)
     """A changed rule may drop fewer members than this, even if they are all that it kept."""
 
+    @property
+    def successor_claim(self) -> "Claim":
+        """The claim by which its last member waits for another to join."""
+        return Claim(f"successor in {self.key}", order_of(), ready=False)
+
 
 Withheld = Collection[tuple[Container, str]]
 """The members that may be neither added nor removed now, each with its container."""

@@ -9,7 +9,6 @@ from moorings.azure.models.compute import Machine, Vm
 from moorings.core import marks
 from moorings.core.ids import ResourceId
 from moorings.engine.declarations import Container
-from moorings.engine.limits.removals.census import line_for
 from moorings.engine.plan import Wait
 from moorings.engine.view import View
 from moorings.kubernetes.nodes import Node
@@ -42,7 +41,7 @@ class Unready:
         message = (
             f"{machine.short} stays in {place} although {self.why}, because no other machine there is ready."
         )
-        return Wait("last-ready", message, self.seconds, claims=[line_for(container)])
+        return Wait("last-ready", message, self.seconds, claims=[container.successor_claim])
 
 
 def unready(machine: Machine, config: Settings, view: View, node: Node | None = None) -> Unready | None:

@@ -27,7 +27,6 @@ class Given:
     """What whoever deploys must be allowed on it."""
 
 
-_ACCOUNT = "Microsoft.Storage/storageAccounts"
 _JOIN = (f"{ids.SUBNET}/join/action",)
 GIVEN = {
     "existingIdentityId": Given(
@@ -37,8 +36,11 @@ GIVEN = {
     ),
     "existingStorageAccountId": Given(
         "--storage-account",
-        Nameable(_ACCOUNT, "a storage account", "group/name"),
-        (f"{_ACCOUNT}/blobServices/containers/write", "Microsoft.Authorization/roleAssignments/write"),
+        Nameable(ids.STORAGE_ACCOUNT, "a storage account", "group/name"),
+        (
+            f"{ids.STORAGE_ACCOUNT}/blobServices/containers/write",
+            "Microsoft.Authorization/roleAssignments/write",
+        ),
     ),
     "existingWorkspaceId": Given(
         "--workspace",

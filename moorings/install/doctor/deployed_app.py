@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from moorings.azure.models.base import Json, properties
+from moorings.core import ids
 from moorings.core.ids import ResourceId
 
 FUNCTION = "Microsoft.Web/sites/functions"
@@ -24,7 +25,7 @@ class App:
     def events_account(self) -> ResourceId:
         """main.bicep ends its name as it ends the app's."""
         name = f"mooringsdl{self.id.name.rpartition('-')[2]}"
-        return ResourceId.of(self.id.subscription, self.id.group, "Microsoft.Storage/storageAccounts", name)
+        return ResourceId.of(self.id.subscription, self.id.group, ids.STORAGE_ACCOUNT, name)
 
     @classmethod
     def from_arm(cls, site: Json) -> "App | None":

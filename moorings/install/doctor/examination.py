@@ -9,6 +9,7 @@ from moorings.azure.connection import Connection
 from moorings.azure.failures import translated
 from moorings.azure.models.base import Json, properties
 from moorings.config import Config
+from moorings.core import ids
 from moorings.core.errors import Denied
 from moorings.core.ids import ResourceId
 from moorings.install.doctor.deployed_app import FUNCTION, App
@@ -45,15 +46,14 @@ class Examination:
             return list(rest.children(self.connection, resource, kind))
 
     def find_account(self, name: str) -> Json | None:
-        kind = "Microsoft.Storage/storageAccounts"
-        return find_by_name(self.connection, self.config, kind, {name}).get(name)
+        return find_by_name(self.connection, self.config, ids.STORAGE_ACCOUNT, {name}).get(name)
 
     def find_app(self, destinations: Collection[ResourceId]) -> App | None:
         """By where the events are delivered, or else by `state`, or else by its identity."""
         for function in (each for each in destinations if each.is_a(FUNCTION)):
             site = self.read(function.parent)
             return App.from_arm(site) if site else None
-        apps = filter(None, visible(self.connection, self.config, "Microsoft.Web/sites", App.from_arm))
+        apps = filter(None, visible(self.connection, self.config, ids.SITE, App.from_arm))
         if accounts := {each.name.lower() for each in destinations} or set(filter(None, [self.config.state])):
             return next((app for app in apps if accounts & {app.account_name, app.events_account.name}), None)
         if self.principal:

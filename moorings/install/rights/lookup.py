@@ -11,6 +11,7 @@ from moorings.azure.connection import Connection
 from moorings.azure.failures import translated
 from moorings.azure.models.base import Json, properties
 from moorings.config import Config
+from moorings.core import ids
 from moorings.core.errors import Denied, Missing
 from moorings.core.ids import ResourceId
 from moorings.engine.spec import VaultName
@@ -35,7 +36,7 @@ def _vault_names(config: Config) -> set[str]:
 
 def look_up(connection: Connection, config: Config) -> Named:
     names = _vault_names(config)
-    vaults = find_by_name(connection, config, "Microsoft.KeyVault/vaults", names)
+    vaults = find_by_name(connection, config, ids.VAULT, names)
     by_role = {name for name, vault in vaults.items() if properties(vault).get("enableRbacAuthorization")}
     host = urlsplit(config.outcome_topic or "").hostname
     topic_names = {host.partition(".")[0]} if host else set()

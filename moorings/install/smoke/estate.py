@@ -16,7 +16,6 @@ ADDRESS = "10.0.0.50"
 ZONE = "smoke.internal"
 ENDPOINT = "files"
 BALANCER = "balancer"
-_ACCOUNT = "Microsoft.Storage/storageAccounts"
 _IMAGE = {"publisher": "Canonical", "offer": "ubuntu-24_04-lts", "sku": "server", "version": "latest"}
 _SCHEMA = "https://schema.management.azure.com/schemas/2019-04-01/deploymentTemplate.json#"
 
@@ -123,14 +122,16 @@ class Estate:
             "allowSharedKeyAccess": False,
             "minimumTlsVersion": "TLS1_2",
         }
-        link = {"privateLinkServiceId": self.id_of(_ACCOUNT, self.name).text, "groupIds": ["blob"]}
+        link = {"privateLinkServiceId": self.id_of(ids.STORAGE_ACCOUNT, self.name).text, "groupIds": ["blob"]}
         endpoint = {
             "subnet": self._subnet,
             "privateLinkServiceConnections": [{"name": ENDPOINT, "properties": link}],
         }
         self._create(
             ENDPOINT,
-            self._resource(_ACCOUNT, self.name, closed, kind="StorageV2", sku={"name": "Standard_LRS"}),
+            self._resource(
+                ids.STORAGE_ACCOUNT, self.name, closed, kind="StorageV2", sku={"name": "Standard_LRS"}
+            ),
             self._resource(ids.ENDPOINT, ENDPOINT, endpoint),
         )
 

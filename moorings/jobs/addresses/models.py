@@ -35,7 +35,7 @@ class Subnet(Resource):
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class SecurityGroup(Resource):
-    kind: ClassVar[str] = "Microsoft.Network/networkSecurityGroups"
+    kind: ClassVar[str] = ids.NSG
     by_page: ClassVar[bool] = True
 
     is_closed: bool

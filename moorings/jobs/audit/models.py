@@ -108,7 +108,7 @@ DEFAULT_RULES = (
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Nsg(Resource):
-    kind: ClassVar[str] = "Microsoft.Network/networkSecurityGroups"
+    kind: ClassVar[str] = ids.NSG
     by_page: ClassVar[bool] = True
 
     rules: tuple[Rule, ...]

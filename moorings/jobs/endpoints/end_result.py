@@ -5,7 +5,6 @@ from collections.abc import Mapping
 
 from moorings.core.ids import ResourceId
 from moorings.engine.declarations import Claim
-from moorings.engine.limits.removals.census import line_for
 from moorings.engine.plan import Decision, Plans, Preview, Wait
 from moorings.jobs.endpoints.destinations import Destination
 from moorings.jobs.endpoints.entries import Share, joined
@@ -36,7 +35,7 @@ def end_result(plans: Plans) -> Plans:
         relieved = {
             machine
             for machine in (before.intersection(last_ready) - leaving if is_joined else ())
-            if any(line_for(x) in last_ready[machine] for x in destination.containers_of(key, machine))
+            if any(x.successor_claim in last_ready[machine] for x in destination.containers_of(key, machine))
         }
         if len(changes) > 1 or relieved:
             sums[destination, key] = _sum(spots[destination, key], changes, leaving | relieved)

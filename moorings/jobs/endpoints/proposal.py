@@ -18,7 +18,7 @@ class _Zone(Resource):
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class _Vault(Resource):
-    kind: ClassVar[str] = "Microsoft.KeyVault/vaults"
+    kind: ClassVar[str] = ids.VAULT
 
 
 def _targets(estate: Estate) -> list[Json]:

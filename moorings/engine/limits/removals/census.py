@@ -14,7 +14,7 @@ from moorings.azure.models.network import Endpoint
 from moorings.core import ids
 from moorings.core.errors import Trouble
 from moorings.core.ids import ResourceId
-from moorings.engine.declarations import Claim, Container, Edit, Member, order_of
+from moorings.engine.declarations import Container, Edit, Member
 from moorings.engine.limits.removals.holds import Hold, MassWithdrawal, Postponed
 from moorings.engine.limits.removals.tally import RecentRemovals, source_in, source_token, token_of
 from moorings.engine.view import View
@@ -24,11 +24,6 @@ SUCCESSORS_AWAITED = 10
 """Seconds between two looks at whether a leaving member's successors have joined."""
 DELETION_AWAITED = 1800
 """Seconds for which a machine that has lost its node is taken to be part of a scale-in."""
-
-
-def line_for(container: Container) -> Claim:
-    """The claim by which a last member waits for another to join."""
-    return Claim(f"successor in {container.key}", order_of(), ready=False)
 
 
 @dataclass(frozen=True)
@@ -110,7 +105,7 @@ class Census:
         # Every worker picks the same one to stay, and never one that another may be removing.
         last = max(leaving - recent.removed.keys() or removing)
         cause = f"Moorings would remove the last of the {contents}, and leaves it there until another joins."
-        refusal = replace(MassWithdrawal.because(cause), claims=[line_for(self.container)])
+        refusal = replace(MassWithdrawal.because(cause), claims=[self.container.successor_claim])
         return {last: refusal} if last in removing else {}
 
 

@@ -15,7 +15,6 @@ from moorings.engine.limits.ownership import refusal_of
 from moorings.engine.limits.removals.census import (
     FEWEST_TO_HOLD,
     SUCCESSORS_AWAITED,
-    line_for,
     tokens_by_container,
 )
 from moorings.engine.limits.removals.outlook import Outlook
@@ -26,7 +25,7 @@ from moorings.engine.runtime import Runtime
 from moorings.engine.view import View
 from moorings.journal import MOST_CHANGES, Drop
 
-Held = dict[tuple[Container, str], Verdict]
+Holds = dict[tuple[Container, str], Verdict]
 
 _REFUSAL_LASTS = 60
 """Seconds for which a census that holds removals is trusted."""
@@ -50,7 +49,7 @@ class Judge:
         self._rules_seen_settled = -inf
         self._remembered: Outlook | None = None
 
-    def holds(self, plan: Plan, view: View, forecast: Forecast | None) -> Held:
+    def holds(self, plan: Plan, view: View, forecast: Forecast | None) -> Holds:
         """The members whose edits must wait, and why. A sweep passes its own `forecast`."""
         steps = [x for x in plan if isinstance(x, Step) and not refusal_of(x, self._runtime.installation)]
         edits = edits_of(steps)
@@ -72,8 +71,8 @@ class Judge:
             self._rules_seen_settled = view.now
         return bool(changes)
 
-    def _held(self, step: Step, outlook: Outlook, view: View) -> Held:
-        held: Held = {(x.container, x.member): why for x in step.edits if (why := outlook.hold_on(x))}
+    def _held(self, step: Step, outlook: Outlook, view: View) -> Holds:
+        held: Holds = {(x.container, x.member): why for x in step.edits if (why := outlook.hold_on(x))}
         rest = [edit for edit in step.edits if (edit.container, edit.member) not in held]
         arriving = tokens_by_container(edit for edit in rest if edit.is_addition)
         removals = [edit for edit in rest if edit.is_counted]
@@ -193,4 +192,4 @@ def distinct(verdicts: Iterable[Verdict]) -> Sequence[Verdict]:
 def freed_by(step: Step) -> list[Free]:
     """A new member lets the last one leave."""
     joined = (edit.container for edit in step.edits if edit.is_addition and edit.container.carries_traffic)
-    return [Free(line_for(each).key) for each in dict.fromkeys(joined)]
+    return [Free(each.successor_claim.key) for each in dict.fromkeys(joined)]

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from moorings.azure.api_versions import version_for
+from moorings.core import ids
 from moorings.core.errors import Trouble
 from moorings.engine.outcome import Outcome
 from moorings.hosts.functions import function_names
@@ -44,7 +45,7 @@ class PublishCode(Step):
             raise Trouble(f"{trouble}{hint} Once that is mended, run the same command again.") from trouble
 
     def script(self, plan: "DeployPlan") -> Iterator[str]:
-        installation, version = plan.installation, version_for("Microsoft.Web/sites")
+        installation, version = plan.installation, version_for(ids.SITE)
         options = shlex.join(publish_options(installation.home.subscription))
         warnings = shlex.join(word for each in PUBLISH_WARNINGS for word in ("-e", each))
         [app] = (each for each in plan.deployments if each.key == APP)
@@ -79,7 +80,7 @@ patiently has_every_function"""
 
 def _await_functions(installation: Installation, name: str) -> None:
     """`func` syncs no triggers on Flex Consumption. While the host starts, both calls may answer 400."""
-    app = installation.in_home("Microsoft.Web/sites", name)
+    app = installation.in_home(ids.SITE, name)
     lacking, causes = set(function_names(installation.config)), []
     try:
         installation.arm.sync_triggers(app)
