@@ -294,3 +294,13 @@ def test_known_harm_a_retagging_is_held_as_a_typo_if_faults_kept_the_rule_from_b
     history = History(story, Planted(*[("put rule pools", "lost-request")] * 2), timer_sweeps=0).play()
     assert [each.what for each in history.violations] == ["a NIC is still in the pool"]
     assert history.logbook.times_of("mass-withdrawal", since=history.logbook.sweeps[-1])
+
+
+def test_known_harm_a_vm_that_is_deleted_in_mid_move_while_it_cannot_be_read_is_taken_to_be_stopped():
+    """Seed 83001951. Giving up on a VM that cannot be read might leave a real one off."""
+    story = Story(NICS, acts=(CREATE, (800, "delete", "vm1")))
+    outage = Outage(409, "/resourcegroups/prod/", after="deallocate")
+    history = History(story, Planted(), timer_sweeps=0, hardship=outage).play()
+    assert [each.what for each in history.violations] == ["a call was retried without end"]
+    (healed,) = history.logbook.healed
+    assert healed - 120 < history.logbook.times_of("vm-left-stopped", vm_id("vm1"))[-1] < healed + 120
