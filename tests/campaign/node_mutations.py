@@ -4,7 +4,7 @@ from math import inf
 
 from moorings.core.errors import Trouble
 from moorings.engine.limits.removals import census
-from moorings.hosts import node_events
+from moorings.jobs.pools import spec as pools_spec
 from moorings.kubernetes import watch
 from moorings.kubernetes.cluster import Cluster
 from moorings.kubernetes.mirror import Mirror
@@ -56,7 +56,7 @@ def no_comparison_of_events(patch):
 
 
 def no_implicit_label(patch):
-    patch.setattr(node_events, "EXCLUDE_FROM_BALANCERS", "unused")
+    patch.setattr(pools_spec, "EXCLUDE_FROM_BALANCERS", "unused")
 
 
 def no_limit_on_removals(patch):
