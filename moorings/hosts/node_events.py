@@ -54,5 +54,7 @@ def _selectors_in(value: object) -> Iterator[Match]:
         yield value
     if isinstance(value, BaseModel):
         value = [getattr(value, name) for name in type(value).model_fields]
+    if isinstance(value, dict):
+        value = list(value.values())
     for each in value if isinstance(value, list | tuple) else ():
         yield from _selectors_in(each)
